@@ -1,0 +1,1 @@
+"""The window: what the model sees, and what that costs."""

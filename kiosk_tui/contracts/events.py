@@ -1,0 +1,70 @@
+"""What a front end receives: every record as it is written, and these passing events."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from kiosk_tui.contracts.access import Verdict
+from kiosk_tui.contracts.records import Record
+
+Ending = Literal["done", "interrupted", "error", "max_turns"]
+
+
+@dataclass(frozen=True, slots=True)
+class Requesting:
+    """A request is going out. Anything streamed that did not become a reply is void."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    block: int
+    kind: Literal["text", "thinking", "input"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    attempt: int
+    limit: int
+    delay: float
+    status: int | None
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallRunning:
+    call_id: str
+    tool: str
+    target: str
+    output: str = ""  # what it has printed since the last such event
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    allow: bool
+    rules: tuple[str, ...] = ()  # to allow from now on
+    save: bool = False  # keep the rules for this project, not just this conversation
+    reason: str = ""  # told to the model; a denial without one ends the turn
+
+
+@dataclass(frozen=True, slots=True)
+class PermissionRequest:
+    """The call waits until `answer` is set. The future is cancelled if the turn is."""
+
+    tool: str
+    target: str
+    command: str
+    diff: str
+    verdict: Verdict
+    answer: asyncio.Future[Answer]
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    ending: Ending
+    unsent: tuple[str, ...] = ()  # queued messages, handed back because the turn was cut short
+
+
+Event = Record | Requesting | Delta | Retrying | CallRunning | PermissionRequest | TurnEnded
+Listener = Callable[[Event], None]

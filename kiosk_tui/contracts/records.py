@@ -1,0 +1,117 @@
+"""The records of a journal. Class and field names are the stored format: see docs/files.md."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from kiosk_tui.contracts.text import Json
+from kiosk_tui.contracts.tool import Status
+
+FORMAT = 1
+
+Level = Literal["info", "warning", "error"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Record:
+    n: int = 0  # position in the journal, from 1; a gap means that a record was lost
+    at: float = 0  # Unix time
+
+
+@dataclass(slots=True, kw_only=True)
+class Header(Record):
+    format: int = FORMAT
+    version: str
+    root: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Prefix(Record):
+    """The system prompt and the tools. Any but the first rebuilds the window."""
+
+    system: str
+    appended: str = ""
+    tools: list[Json]
+    reason: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class ModelChoice(Record):
+    model: str
+    effort: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Prompt(Record):
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Note(Record):
+    """News from Kiosk to the model. It replaces an unanswered note on the same topic."""
+
+    topic: str
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Instruction(Record):
+    """An instruction file came into force, changed or went away."""
+
+    path: str
+    label: str
+    why: str
+    change: Literal["loaded", "changed", "removed"]
+    text: str  # the whole file as it is now
+    sent: str  # what the model is told: the text, a diff, or nothing if it is back to what the model has
+
+
+@dataclass(slots=True, kw_only=True)
+class Reply(Record):
+    """A model's message, holding only blocks that can be sent back. It may hold none."""
+
+    id: str
+    model: str
+    content: list[Json]
+    stop_reason: str
+    usage: Json
+    seconds: float
+    cost: float | None = None  # US dollars; None if the price is unknown
+
+
+@dataclass(slots=True, kw_only=True)
+class CallStart(Record):
+    """The gate let a call through."""
+
+    call_id: str
+    verdict: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Result(Record):
+    call_id: str
+    tool: str
+    target: str
+    status: Status
+    content: list[Json]
+    summary: str
+    verdict: str = ""
+    diff: str = ""
+    seconds: float = 0
+    seen: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class Rebuild(Record):
+    """A deliberate edit of history. All thinking after the first edited item is gone for good."""
+
+    reason: str
+    strip_thinking: bool = False  # all of it, wherever the first edit is
+    instructions: dict[str, str] | None = None  # path: the text that stands for all its updates
+
+
+@dataclass(slots=True, kw_only=True)
+class Notice(Record):
+    """For the user alone."""
+
+    level: Level
+    text: str

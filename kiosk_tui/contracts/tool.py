@@ -1,0 +1,70 @@
+"""What a tool is, and what it may use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from kiosk_tui.contracts.access import Access
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.text import Json, prompt
+
+Status = Literal["ok", "error", "denied", "held", "interrupted"]
+Progress = Callable[[str], None]
+
+
+class ToolError(KioskError):
+    """The call failed in a way that the model can act on. The message is its result."""
+
+
+@dataclass(slots=True)
+class Workspace:
+    """The part of one conversation's state that tools work in."""
+
+    root: Path  # the launch folder; relative file paths start here
+    cwd: Path  # the shell's directory
+    spill_folder: Path  # for output too long to send; created by whoever first writes there
+    environment: dict[str, str]  # for child processes; holds no model credentials
+    may_read: Callable[[Path], bool]  # false for a file that a search must leave out
+    seen: dict[str, str] = field(default_factory=dict)  # real path: digest of what the model has seen
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """`content` goes to the model as API blocks; `summary` and `diff` go to the screen."""
+
+    content: list[Json]
+    summary: str  # a few words: "212 lines", "exit 1"
+    status: Status = "ok"
+    diff: str = ""  # unified hunks, without file headers
+    seen: dict[str, str] = field(default_factory=dict)  # what the engine adds to `Workspace.seen`
+
+
+class Tool(ABC):
+    """One tool, made anew for each conversation. Its input has passed `schema` before any method runs."""
+
+    name: ClassVar[str]
+    schema: ClassVar[Json]
+    main_input: ClassVar[str]  # the input that stands for the call in one line
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    def definition(self) -> Json:
+        return {"name": self.name, "description": prompt(f"tools/{self.name}"), "input_schema": self.schema}
+
+    @abstractmethod
+    def access(self, input: Json) -> Access:
+        """Everything that `run` would touch."""
+
+    async def preview(self, input: Json) -> str:
+        """The diff that `run` would make, for the permission prompt. Raises ToolError if it would fail."""
+        return ""
+
+    @abstractmethod
+    async def run(self, input: Json, progress: Progress) -> Outcome:
+        """Esc cancels this. A tool that has acted by then catches that and returns what happened."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Stop whatever the tool still has running."""

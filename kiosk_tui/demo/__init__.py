@@ -1,0 +1,1 @@
+"""The scripted Messages server and the sample project."""

@@ -1,0 +1,1 @@
+"""The loop, the gate and what a front end drives."""

@@ -1,0 +1,1 @@
+"""The Messages API: what each model accepts, and the client."""

@@ -1,0 +1,1 @@
+"""Rules and shell analysis, as pure functions."""

@@ -1,0 +1,1 @@
+"""What Kiosk keeps on disk."""

@@ -21,6 +21,7 @@ class Access:
     writes: tuple[Path, ...] = ()
     command: str | None = None
     cwd: Path | None = None  # where the command starts
+    harmless: bool = False  # the tool touches no file and changes nothing of the user's, so it need not ask
 
 
 @dataclass(frozen=True, slots=True)

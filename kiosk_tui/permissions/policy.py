@@ -1,0 +1,162 @@
+"""The verdict on a call: deny rules, then ask rules, then allow rules, then the mode."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from kiosk_tui.contracts.access import Access, Mode, Verdict
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.text import visible
+from kiosk_tui.permissions import files
+from kiosk_tui.permissions.rules import (
+    FAMILY,
+    Rule,
+    host_of,
+    matches_call,
+    names_tool,
+    parse_rule,
+    split_rules,
+    subject_of,
+    tool_key,
+)
+
+MAX_SUGGESTIONS = 5
+MAX_SUGGESTION = 120
+_UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # what the system cannot be handed
+
+
+@dataclass(frozen=True)
+class Policy:
+    root: Path  # the launch folder, resolved
+    rules: tuple[Rule, ...] = ()
+    mode: Mode = "default"
+    extra_folders: tuple[Path, ...] = ()  # additional working directories
+    free_reads: tuple[Path, ...] = ()  # Kiosk's own folders that need no prompt to read
+    free_writes: tuple[Path, ...] = ()  # files or folders that need no prompt to write, in plan mode too
+    protected: tuple[Path, ...] = ()  # beyond the built-in names
+
+    @cached_property
+    def folders(self) -> tuple[Path, ...]:
+        return (self.root, *(Path(os.path.realpath(folder)) for folder in self.extra_folders))
+
+    @cached_property
+    def limits(self) -> tuple[Rule, ...]:
+        """Deny rules, then ask rules."""
+        return tuple(rule for kind in ("deny", "ask") for rule in self.rules if rule.decision == kind)
+
+    @cached_property
+    def read_limits(self) -> tuple[Rule, ...]:
+        return tuple(
+            rule
+            for rule in self.limits
+            if rule.tool == "read" or (rule.specifier and FAMILY.get(rule.tool) == "read")
+        )
+
+    @cached_property
+    def write_limits(self) -> tuple[Rule, ...]:
+        """A file that is denied to Read cannot be changed either."""
+        return tuple(
+            rule
+            for rule in self.limits
+            if rule.tool == "edit"
+            or (
+                rule.specifier
+                and rule.tool in FAMILY
+                and (FAMILY[rule.tool], rule.decision) != ("read", "ask")
+            )
+        )
+
+    @cached_property
+    def path_allows(self) -> tuple[Rule, ...]:
+        return tuple(rule for rule in self.rules if rule.decision == "allow" and rule.tool in FAMILY)
+
+
+def hides(tool: str, policy: Policy) -> bool:
+    """A bare deny hides the tool from the model."""
+    return any(
+        rule.decision == "deny" and not rule.specifier and names_tool(rule, tool) for rule in policy.limits
+    )
+
+
+def may_read(path: Path, policy: Policy) -> bool:
+    """False if a deny or ask Read rule covers the path or what it links to."""
+    return not policy.read_limits or not files.restriction(policy.root / path, policy, writing=False)
+
+
+def judge(access: Access, policy: Policy) -> Verdict:
+    if _UNUSABLE.search("".join(map(str, (access.command, *access.reads, *access.writes)))):
+        return Verdict("deny", "it holds a NUL or half a character, which no command or path can")
+    verdict = _decide(access, policy)
+    if verdict.decision == "ask" and policy.mode == "dontAsk":
+        verdict = replace(verdict, decision="deny", reason=f"{verdict.reason}, and dontAsk mode never asks")
+    return replace(verdict, reason=visible(verdict.reason), suggestions=_proven(verdict, access, policy))
+
+
+def _proven(verdict: Verdict, access: Access, policy: Policy) -> tuple[str, ...]:
+    """The suggestions, if they are few, plain and valid, and the call would pass with them."""
+    texts = verdict.suggestions
+    if 0 < len(texts) <= MAX_SUGGESTIONS and all(
+        len(text) <= MAX_SUGGESTION and text.isprintable() and split_rules(f"{text} x") == [text, "x"]
+        for text in texts
+    ):
+        with suppress(KioskError):
+            added = tuple(parse_rule(text, "allow", "a suggestion", policy.root) for text in texts)
+            if _decide(access, replace(policy, rules=policy.rules + added)).decision == "allow":
+                return texts
+    return ()
+
+
+def _decide(access: Access, policy: Policy) -> Verdict:
+    limits = [rule.verdict for rule in policy.limits if matches_call(rule, access)]
+    needs = []
+    for paths, writing in ((access.reads, False), (access.writes, True)):
+        for path in paths:
+            if limit := files.restriction(path, policy, writing=writing):
+                limits.append(limit)
+            needs.append(files.permission(path, policy, access.tool, writing=writing))
+    facts = Verdict("allow", "", read_only=not access.writes and (bool(access.reads) or access.harmless))
+    if not needs:
+        needs.append(_other_tool(access, policy))
+    if policy.mode == "bypassPermissions":
+        needs = [
+            Verdict("allow", "bypassPermissions mode") if need.decision == "ask" else need for need in needs
+        ]
+    findings = limits + needs
+    decision = next(kind for kind in ("deny", "ask", "allow") if any(f.decision == kind for f in findings))
+    deciding = [finding for finding in findings if finding.decision == decision]
+    return replace(
+        facts,
+        decision=decision,
+        reason=_summary(finding.reason for finding in deciding),
+        spans=tuple(sorted({span for finding in deciding for span in finding.spans})),
+        suggestions=tuple(dict.fromkeys(text for finding in deciding for text in finding.suggestions)),
+    )
+
+
+def _summary(reasons: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(reasons))
+    return "; ".join(distinct[:2]) + (f"; and {len(distinct) - 2} more" if len(distinct) > 2 else "")
+
+
+def _other_tool(access: Access, policy: Policy) -> Verdict:
+    if access.harmless:
+        return Verdict("allow", "changes nothing")
+    tool = tool_key(access.tool)
+    if policy.mode == "plan" and tool not in ("webfetch", "websearch", "skill", "agent"):
+        return Verdict("ask", f"{access.tool} may change things, and this is plan mode")
+    if tool == "webfetch" and not host_of(access):
+        return Verdict("ask", "the address names no clear host")
+    for rule in policy.rules:
+        if rule.decision == "allow" and matches_call(rule, access):
+            return rule.verdict
+    wanted = access.tool
+    if tool == "webfetch":
+        wanted = f"WebFetch(domain:{host_of(access)})"
+    elif tool in ("skill", "agent"):
+        wanted = f"{access.tool}({subject_of(access)}{' *' if tool == 'skill' else ''})"
+    is_narrow = wanted.count("*") == (tool == "skill")
+    return Verdict("ask", f"no rule allows {wanted}", suggestions=(wanted,) if is_narrow else ())

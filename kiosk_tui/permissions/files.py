@@ -44,7 +44,7 @@ def restriction(path: Path, policy: "Policy", *, writing: bool) -> Verdict | Non
             return Verdict("deny", "plan mode changes no files until the plan is approved")
         if policy.mode != "bypassPermissions" and any(_is_protected(name, policy) for name in set(names)):
             return Verdict("ask", f"{_shown(names, policy)} is a protected path")
-    return rule and replace(rule.verdict, reason=f"{_shown(names, policy)}: {rule.verdict.reason}")
+    return replace(rule.verdict, reason=f"{_shown(names, policy)}: {rule.verdict.reason}") if rule else None
 
 
 def permission(path: Path, policy: "Policy", tool: str, *, writing: bool) -> Verdict:

@@ -126,7 +126,7 @@ def _decide(access: Access, policy: Policy) -> Verdict:
             Verdict("allow", "bypassPermissions mode") if need.decision == "ask" else need for need in needs
         ]
     findings = limits + needs
-    decision = next(kind for kind in ("deny", "ask", "allow") if any(f.decision == kind for f in findings))
+    decision = min((finding.decision for finding in findings), key=("deny", "ask", "allow").index)
     deciding = [finding for finding in findings if finding.decision == decision]
     return replace(
         facts,

@@ -28,6 +28,7 @@ class Workspace:
     environment: dict[str, str]  # for child processes; holds no model credentials
     may_read: Callable[[Path], bool]  # false for a file that a search must leave out
     seen: dict[str, str] = field(default_factory=dict)  # real path: digest of what the model has seen
+    documents: bool = True  # whether the endpoint takes PDFs as document blocks
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,7 +79,7 @@ def _parts(reply: Reply, prompt: Prompt) -> list[Part]:
     if mode == "disabled":
         return [part for part in parts if not isinstance(part, Think)]
     # The next request is valid only if this turn opens with thinking.
-    if mode == "enabled" and reply.has_calls and not prompt.open_tool_loop():
+    if mode == "enabled" and reply.has_calls and not prompt.turns.opening:
         opens_well = _block(parts[0], shows_thinking=False)["type"] in THINKING_KINDS
         return parts if opens_well else [Think("This needs a tool."), *parts]
     return parts

@@ -29,6 +29,11 @@ class Block:
     media: tuple[Media, ...]
     references: tuple[str, ...]  # the tools that it loads or switches
 
+    @property
+    def section(self) -> str:
+        """One of tools, system and messages."""
+        return self.path.partition(".")[0]
+
 
 def as_blocks(content: str | list[Any] | None) -> list[Any]:
     if isinstance(content, str):

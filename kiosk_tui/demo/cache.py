@@ -1,14 +1,36 @@
 """The prompt cache."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
+from dataclasses import dataclass, field
 
 from kiosk_tui.demo.blocks import TTL_SECONDS, Block
-from kiosk_tui.demo.prompt import Prompt
+from kiosk_tui.demo.settings import Settings
 from kiosk_tui.demo.wire import Json, fingerprint
 
 LOOK_BACK = 20
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Prefix:
+    """A prompt up to the end of one block."""
+
+    previous: "Prefix | None" = field(default=None, repr=False)
+    section: str = ""
+    kind: str = ""
+    tokens: int = 0
+    spelling: str = ""
+
+    def after(self, block: Block) -> "Prefix":
+        spelling = fingerprint(self.spelling + block.spelling)
+        return Prefix(self, block.section, block.kind, self.tokens + block.tokens, spelling)
+
+    def reach(self) -> Iterator["Prefix"]:
+        """Where a marker here looks, nearest first. A run of calls or results is one position."""
+        prefix, positions = self, 1
+        while prefix.previous and positions <= LOOK_BACK:
+            yield prefix
+            positions += prefix.kind != prefix.previous.kind or prefix.kind not in ("tool_use", "tool_result")
+            prefix = prefix.previous
 
 
 class Cache:
@@ -16,31 +38,28 @@ class Cache:
         self._clock = clock
         self._entries: dict[str, tuple[float, int]] = {}  # key: when it was last used, and its lifetime
 
-    def use(self, prompt: Prompt, blocks: list[Block]) -> Json:
-        """Reads and writes entries for all that the model takes in, and returns the input usage."""
-        now = self._clock()
-        sizes = list(accumulate([block.tokens for block in blocks]))
-        markers = {
-            index: block.ttl
-            for index, block in enumerate(blocks)
-            if block.ttl and sizes[index] >= prompt.settings.model.min_cached
-        }
-        reaches = [list(_reach(blocks, marker)) for marker in markers]
-        keys = _keys(prompt, blocks, {index for reach in reaches for index in reach})
+    def use(
+        self, whole: Prefix, markers: Iterable[tuple[Prefix, str]], settings: Settings, *, has_images: bool
+    ) -> Json:
+        """Reads and writes a request's entries, and returns its input usage."""
+        now, scopes = self._clock(), _scopes(settings, has_images)
+
+        def key(prefix: Prefix) -> str:
+            return scopes[prefix.section] + prefix.spelling
+
+        markers = [(prefix, ttl) for prefix, ttl in markers if prefix.tokens >= settings.model.min_cached]
         read = 0
-        for reach in reaches:
-            for index in reach:
-                if self._renew(keys[index], now):
-                    read = max(read, sizes[index])
-                    break
+        for marked, _ in markers:
+            hits = (prefix.tokens for prefix in marked.reach() if self._renew(key(prefix), now))
+            read = max(read, next(hits, 0))
         cached, written = read, dict.fromkeys(TTL_SECONDS, 0)
-        for index, ttl in markers.items():
-            if not self._renew(keys[index], now):
-                self._entries[keys[index]] = now, TTL_SECONDS[ttl]
-            written[ttl] += max(0, sizes[index] - cached)
-            cached = max(cached, sizes[index])
+        for marked, ttl in markers:
+            if not self._renew(key(marked), now):
+                self._entries[key(marked)] = now, TTL_SECONDS[ttl]
+            written[ttl] += max(0, marked.tokens - cached)
+            cached = max(cached, marked.tokens)
         return {
-            "input_tokens": sizes[-1] - cached,
+            "input_tokens": whole.tokens - cached,
             "cache_creation_input_tokens": cached - read,
             "cache_read_input_tokens": read,
             "cache_creation": {f"ephemeral_{ttl}_input_tokens": size for ttl, size in written.items()},
@@ -53,32 +72,9 @@ class Cache:
         return alive
 
 
-def _reach(blocks: list[Block], marker: int) -> Iterator[int]:
-    """Where a marker looks for an entry, nearest first. A run of calls or of results is one position."""
-    positions, later = 0, None
-    for index in range(marker, -1, -1):
-        kind = blocks[index].kind
-        positions += kind != later or kind not in ("tool_use", "tool_result")
-        if positions > LOOK_BACK:
-            return
-        later = kind
-        yield index
-
-
-def _keys(prompt: Prompt, blocks: list[Block], ends: Iterable[int]) -> dict[int, str]:
-    """The key of the prefix that ends with each of these blocks."""
-    settings = prompt.settings
-    has_images = any(item.side for block in blocks for item in block.media)
-    for_tools = settings.model.name
-    for_system = f"{for_tools} {settings.speed}"
-    for_messages = fingerprint(
-        [for_system, settings.tool_choice, settings.thinking, settings.effort, has_images]
-    )
-    system_start, messages_start = len(prompt.tools), len(prompt.tools) + len(prompt.system)
-    keys, prefix, start = {}, hashlib.sha256(), 0
-    for end in sorted(ends):
-        prefix.update("".join([block.spelling for block in blocks[start : end + 1]]).encode())
-        start = end + 1
-        scope = for_tools if end < system_start else for_system if end < messages_start else for_messages
-        keys[end] = f"{scope} {prefix.hexdigest()}"
-    return keys
+def _scopes(settings: Settings, has_images: bool) -> dict[str, str]:
+    """What an entry in each section depends on, apart from its blocks."""
+    tools = settings.model.name
+    system = f"{tools} {settings.speed}"
+    messages = fingerprint([system, settings.tool_choice, settings.thinking, settings.effort, has_images])
+    return {"tools": tools, "system": system, "messages": messages}

@@ -28,6 +28,30 @@ class Media:
     pages: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class MediaTotals:
+    images: int = 0
+    pages: int = 0
+    oversized: str = ""  # the path of an image that is too large to be one of many
+
+    def after(self, media: Sequence[Media], model: Model) -> "MediaTotals":
+        if not media:
+            return self
+        images = self.images + sum(bool(item.side) for item in media)
+        pages = self.pages + sum(item.pages for item in media)
+        oversized = next((item.path for item in media if item.side > MAX_SIDE_AMONG_MANY), self.oversized)
+        if images > model.max_media:
+            raise Refusal(f"A maximum of {model.max_media} images may be provided.")
+        if pages > model.max_media:
+            raise Refusal(f"A maximum of {model.max_media} PDF pages may be provided.")
+        if oversized and images > MANY_IMAGES:
+            raise Refusal(
+                f"{oversized}: At least one of the image dimensions exceed max allowed size "
+                f"for many-image requests: {MAX_SIDE_AMONG_MANY} pixels"
+            )
+        return MediaTotals(images, pages, oversized)
+
+
 def read_media(block: Json, path: str, model: Model) -> Media | None:
     """What an image or document block holds, if its bytes are in the request."""
     path = f"{path}.{block['type']}.source"
@@ -41,21 +65,6 @@ def read_media(block: Json, path: str, model: Model) -> Media | None:
     if block["type"] == "image":
         return _read_image(source, data, f"{path}.base64", model)
     return _read_pdf(source, data, f"{path}.base64")
-
-
-def check_media_totals(media: Sequence[Media], model: Model) -> None:
-    images = [item for item in media if item.side]
-    if len(images) > model.max_media:
-        raise Refusal(f"Too many images: {len(images)} > {model.max_media} maximum")
-    if len(images) > MANY_IMAGES:
-        for image in images:
-            if image.side > MAX_SIDE_AMONG_MANY:
-                raise Refusal(
-                    f"{image.path}: At least one of the image dimensions exceed max allowed size "
-                    f"for many-image requests: {MAX_SIDE_AMONG_MANY} pixels"
-                )
-    if sum(item.pages for item in media) > model.max_media:
-        raise Refusal(f"A maximum of {model.max_media} PDF pages may be provided.")
 
 
 def _read_image(source: Json, data: bytes, path: str, model: Model) -> Media:

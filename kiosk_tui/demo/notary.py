@@ -1,15 +1,13 @@
 """Signs what the model sends, and checks that it comes back unaltered and in its place."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kiosk_tui.demo import shapes
 from kiosk_tui.demo.blocks import THINKING_KINDS, Block
-from kiosk_tui.demo.prompt import Prompt
+from kiosk_tui.demo.settings import Settings
 from kiosk_tui.demo.wire import Json, Refusal, fingerprint
 
 _MODIFIED = "`thinking` or `redacted_thinking` blocks cannot be modified."
@@ -19,14 +17,21 @@ class Place(NamedTuple):
     """Where a thinking block was made."""
 
     model: str
-    prefix: str  # the tools, the system prompt and all earlier turns, without thinking
-    predecessor: str  # the thinking block before it
+    prefix: str
+    predecessor: str
 
 
-@dataclass(frozen=True)
-class Verified:
-    blocks: list[Block]  # those of the messages that the model reads: no thinking of other models
-    next_place: Place
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """What the next thinking block is bound to, as fingerprints."""
+
+    history: str = ""  # of every block so far but thinking
+    prefix: str = ""  # the same, up to the start of the model's turn
+    predecessor: str = ""  # of the last thinking block
+    thought_this_turn: bool = False
+
+    def place(self, settings: Settings) -> Place:
+        return Place(settings.model.name, self.prefix, self.predecessor)
 
 
 class Notary:
@@ -40,7 +45,7 @@ class Notary:
     def sign(self, content: list[Json], place: Place, *, paused: bool) -> None:
         """Fills in the signatures of a reply, but for those that the script has set."""
         for block in content:
-            if block["type"] == "thinking" and block.get("signature") is None:
+            if block["type"] == "thinking" and "signature" not in block:
                 claims = (*place, fingerprint(block["thinking"]))
                 block["signature"] = ".".join((*claims, fingerprint(claims)))
             meaning = fingerprint(["assistant", block])
@@ -53,64 +58,34 @@ class Notary:
             if paused:
                 self._paused.add(meaning)
 
-    def verify(self, prompt: Prompt) -> Verified:
-        self._check_prefill(prompt)
-        model = prompt.settings.model.name
-        history = hashlib.sha256("".join([block.meaning for block in prompt.tools + prompt.system]).encode())
-        readable: list[Block] = []
-        unhashed: list[str] = []
-        prefix = predecessor = ""
-        for turn in prompt.turns:
-            from_model = turn[0].owner == "assistant"
-            if from_model:
-                history.update("".join(unhashed).encode())
-                unhashed.clear()
-                prefix = history.hexdigest()[:16]
-            follows_thinking = False
-            for block in turn:
-                if block.kind not in THINKING_KINDS:
-                    if from_model and block.kind not in shapes.BLOCKS["assistant"]:
-                        self._check_was_sent(block)
-                    unhashed.append(block.meaning)
-                elif self._reads(block, Place(model, prefix, predecessor), prompt, follows_thinking):
-                    predecessor, follows_thinking = block.meaning, True
-                else:
-                    continue
-                readable.append(block)
-        if prompt.turns[-1][0].owner != "assistant":  # or else the reply goes on with the same turn
-            history.update("".join(unhashed).encode())
-        return Verified(readable, Place(model, history.hexdigest()[:16], predecessor))
+    def paused_at(self, block: Block) -> bool:
+        return block.meaning in self._paused or block.kind == "server_tool_use"
 
-    def _check_prefill(self, prompt: Prompt) -> None:
-        last = prompt.turns[-1][-1]
-        resumes = last.meaning in self._paused or last.kind == "server_tool_use"
-        if last.owner == "assistant" and prompt.settings.model.version >= 4.6 and not resumes:
-            raise Refusal(
-                "This model does not support assistant message prefill. "
-                "The conversation must end with a user message."
-            )
-
-    def _check_was_sent(self, block: Block) -> None:
-        if block.meaning not in self._sent:
+    def verify(self, block: Block, binding: Binding, settings: Settings) -> Binding | None:
+        """The binding after this block, or None if the model drops the block silently."""
+        if block.kind in THINKING_KINDS:
+            read = self._is_read(block, binding, settings)
+            return replace(binding, predecessor=block.meaning, thought_this_turn=True) if read else None
+        history = fingerprint(binding.history + block.meaning)
+        if block.owner != "assistant":
+            return Binding(history, history, binding.predecessor)
+        if block.kind not in shapes.BLOCKS["assistant"] and block.meaning not in self._sent:
             raise Refusal(f"{block.path}: Input tag {block.kind!r} does not match any of the expected tags")
+        return replace(binding, history=history)
 
-    def _reads(self, block: Block, here: Place, prompt: Prompt, follows_thinking: bool) -> bool:
-        """Whether the model takes this thinking in, or drops it silently."""
-        places = self._places(block)
-        if here in places:
-            return True
-        places = [place for place in places if place.model == here.model]
+    def _is_read(self, block: Block, binding: Binding, settings: Settings) -> bool:
+        here = binding.place(settings)
+        places = [place for place in self._places(block) if place.model == here.model]
         if not places:
             return False
-        if not prompt.settings.model.binds_thinking:
-            if follows_thinking and all(place.predecessor != here.predecessor for place in places):
+        if not settings.model.binds_thinking:
+            if binding.thought_this_turn and all(place.predecessor != here.predecessor for place in places):
                 raise Refusal(f"{block.path}: {_MODIFIED}")
             return True
         # Thinking may be removed from the start, so the first block present can have had any predecessor.
-        if not here.predecessor and any(place.prefix == here.prefix for place in places):
+        if here in places or (not here.predecessor and any(place.prefix == here.prefix for place in places)):
             return True
-        binding = prompt.settings.thinking.get("block_binding") or {}
-        if binding.get("prefix_mismatch_behavior") == "drop_block":
+        if (settings.thinking.get("block_binding") or {}).get("prefix_mismatch_behavior") == "drop_block":
             return False
         raise Refusal(
             f"{block.path}: Invalid `signature` in `thinking` block. "
@@ -118,18 +93,13 @@ class Notary:
         )
 
     def _places(self, block: Block) -> Collection[Place]:
-        if block.kind == "thinking":
-            return [_signed_place(block.path, block.data["signature"], block.data["thinking"])]
-        if block.meaning not in self._redacted:
+        if block.kind == "redacted_thinking":
+            if block.meaning not in self._redacted:
+                raise Refusal(f"{block.path}: {_MODIFIED}")
+            return self._redacted[block.meaning]
+        *claims, seal = block.data["signature"].split(".")
+        if seal != fingerprint(claims):
+            raise Refusal(f"{block.path}: Invalid `signature` in `thinking` block")
+        if claims[-1] != fingerprint(block.data["thinking"]):
             raise Refusal(f"{block.path}: {_MODIFIED}")
-        return self._redacted[block.meaning]
-
-
-@lru_cache(maxsize=4096)
-def _signed_place(path: str, signature: str, text: str) -> Place:
-    *claims, seal = signature.split(".")
-    if seal != fingerprint(claims):
-        raise Refusal(f"{path}: Invalid `signature` in `thinking` block")
-    if claims[-1] != fingerprint(text):
-        raise Refusal(f"{path}: {_MODIFIED}")
-    return Place(*claims[:-1])
+        return [Place(*claims[:-1])]

@@ -1,9 +1,7 @@
-"""A whole prompt, and the rules that tie its blocks to each other."""
+"""A whole prompt, checked block by block."""
 
-import marshal
-from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
-from operator import attrgetter
+from bisect import bisect
+from dataclasses import dataclass, field, replace
 
 from kiosk_tui.demo.blocks import (
     THINKING_KINDS,
@@ -14,15 +12,16 @@ from kiosk_tui.demo.blocks import (
     read_system,
     unmarked,
 )
+from kiosk_tui.demo.cache import Prefix
 from kiosk_tui.demo.definitions import read_tools
-from kiosk_tui.demo.media import check_media_totals
+from kiosk_tui.demo.media import MediaTotals
+from kiosk_tui.demo.notary import Binding, Notary
 from kiosk_tui.demo.settings import Settings
-from kiosk_tui.demo.wire import Json, Refusal
+from kiosk_tui.demo.turns import CALL_KINDS, Turns
+from kiosk_tui.demo.wire import Json, Refusal, encode
 
 MAX_MESSAGES = 100_000
 MAX_MARKERS = 4
-
-Turn = list[Block]  # adjacent messages of one role, merged
 
 
 def content_blocks(request: Json) -> list[tuple[str, Json]]:
@@ -34,145 +33,111 @@ def content_blocks(request: Json) -> list[tuple[str, Json]]:
     return [(owner, unmarked(block)) for owner, block in owned]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Prompt:
-    settings: Settings
-    tools: list[Block]
-    system: list[Block]
-    turns: list[Turn]
+    """All that the rules need to know of the blocks so far."""
 
-    def open_tool_loop(self) -> Turn | None:
-        """The assistant turn that began the calls which the request ends by answering, if it does."""
-        opening = None
-        for turn in reversed(self.turns):
-            if turn[0].owner == "assistant":
-                opening = turn
-            elif turn[0].owner == "user" and turn[-1].kind != "tool_result":
-                break
-        return opening
+    settings: Settings
+    declared: frozenset[str]  # the names of the tools
+    last: Block | None = None
+    prefix: Prefix = field(default_factory=Prefix)
+    markers: tuple[tuple[Prefix, str], ...] = ()  # each with its TTL
+    turns: Turns = field(default_factory=Turns)
+    binding: Binding = field(default_factory=Binding)
+    media: MediaTotals = field(default_factory=MediaTotals)
+
+    def after(self, block: Block, notary: Notary) -> "Prompt":
+        binding = notary.verify(block, self.binding, self.settings)
+        prompt = replace(
+            self,
+            declared=self._declared_after(block),
+            last=block,
+            prefix=self.prefix.after(block) if binding else self.prefix,
+            turns=self.turns.after(block) if block.section == "messages" else self.turns,
+            binding=binding or self.binding,
+            media=self.media.after(block.media, self.settings.model),
+        )
+        return prompt.marked(block.ttl, f"{block.path}.cache_control") if block.ttl else prompt
+
+    def marked(self, ttl: str, path: str) -> "Prompt":
+        if len(self.markers) == MAX_MARKERS:
+            raise Refusal(f"{path}: A maximum of {MAX_MARKERS} blocks with cache_control may be provided.")
+        if ttl == "1h" and self.markers and self.markers[-1][1] == "5m":
+            raise Refusal(f"{path}.ttl: a ttl='1h' cache_control block must not come after a ttl='5m' one.")
+        return replace(self, markers=(*self.markers, (self.prefix, ttl)))
+
+    def _declared_after(self, block: Block) -> frozenset[str]:
+        for name in block.references:
+            if name not in self.declared:
+                raise Refusal(f"{block.path}: Tool reference {name!r} not found in available tools")
+        if block.kind == "tool_addition" and "definition" in block.data["tool"]:
+            return self.declared | {block.data["tool"]["definition"].get("name")}
+        return self.declared
 
 
 class PromptReader:
-    """Remembers the last request's messages, so that a long conversation costs little more than its news."""
+    """Keeps the prompt as it stood after each message, so that a request costs no more than its news."""
 
-    def __init__(self) -> None:
-        self._settings: Settings | None = None
-        self._known: dict[tuple[int, bytes], list[Block]] = {}
+    def __init__(self, notary: Notary) -> None:
+        self._notary = notary
+        self._head: tuple[Settings, bytes] | None = None
+        self._messages: list[Json] = []
+        self._prompts: list[Prompt] = []  # before each of those messages, and after the last
+        self._call_ids: dict[str, int] = {}  # with the index of their message
 
     def read(self, request: Json, settings: Settings) -> Prompt:
-        tools = read_tools(request.get("tools") or [], settings)
-        system = read_system(request.get("system"), settings)
-        blocks = self._read_messages(request["messages"], settings)
-        _add_automatic_marker(request, blocks)
-        _check_markers([*tools, *system, *blocks])
-        check_media_totals([item for block in blocks for item in block.media], settings.model)
-        _check_references(blocks, request.get("tools") or [])
-        turns = [list(turn) for _, turn in groupby(blocks, attrgetter("owner"))]
-        _check_turns(turns)
-        prompt = Prompt(settings, tools, system, turns)
-        opening = prompt.open_tool_loop() if settings.thinking["type"] == "enabled" else None
-        if opening and opening[0].kind not in THINKING_KINDS:
-            raise Refusal(
-                f"{opening[0].path}.type: Expected `thinking` or `redacted_thinking`, but found "
-                f"`{opening[0].kind}`. When `thinking` is enabled, a tool turn must start with it."
-            )
-        return prompt
-
-    def _read_messages(self, messages: list[Json], settings: Settings) -> list[Block]:
-        if not messages:
-            raise Refusal("messages: at least one message is required")
+        messages = request["messages"]
         if len(messages) > MAX_MESSAGES:
             raise Refusal(f"messages: List should have at most {MAX_MESSAGES} items")
-        known = self._known if settings == self._settings else {}
-        # Unlike ==, this sees key order, and it is several times quicker than JSON.
-        keys = enumerate([marshal.dumps(message, 2) for message in messages])
-        self._known = {
-            key: known.get(key) or read_message(messages[key[0]], key[0], settings) for key in keys
-        }
-        self._settings = settings
-        return [block for blocks in self._known.values() for block in blocks]
+        self._read_head(request, settings)
+        shared = range(min(len(messages), len(self._messages)))
+        kept = bisect(shared, False, key=lambda index: messages[index] is not self._messages[index])
+        del self._messages[kept:], self._prompts[kept + 1 :]
+        while self._call_ids and next(reversed(self._call_ids.values())) >= kept:
+            self._call_ids.popitem()
+        for index in range(kept, len(messages)):
+            blocks = read_message(messages[index], index, settings)
+            self._note_call_ids(blocks, index)
+            self._prompts.append(self._extend(self._prompts[-1], blocks))
+            self._messages.append(messages[index])
+        return self._end(self._prompts[-1], marker_ttl(request, "cache_control"))
 
+    def _read_head(self, request: Json, settings: Settings) -> None:
+        tools, system = request.get("tools") or [], request.get("system")
+        if (head := (settings, encode([tools, system]))) != self._head:
+            blocks = [*read_tools(tools, settings), *read_system(system, settings)]
+            prompt = self._extend(Prompt(settings, frozenset(tool["name"] for tool in tools)), blocks)
+            self._head, self._messages, self._prompts = head, [], [prompt]
 
-def _add_automatic_marker(request: Json, blocks: list[Block]) -> None:
-    if ttl := marker_ttl(request, "cache_control"):
-        if blocks[-1].ttl not in (None, ttl):
-            raise Refusal(f"{blocks[-1].path}.cache_control.ttl: differs from the top-level cache_control")
-        blocks[-1] = replace(blocks[-1], ttl=ttl)
+    def _extend(self, prompt: Prompt, blocks: list[Block]) -> Prompt:
+        for block in blocks:
+            prompt = prompt.after(block, self._notary)
+        return prompt
 
+    def _note_call_ids(self, blocks: list[Block], index: int) -> None:
+        for block in blocks:
+            if block.kind in CALL_KINDS:
+                if block.data["id"] in self._call_ids:
+                    raise Refusal(f"{block.path}: `tool_use` ids must be unique")
+                self._call_ids[block.data["id"]] = index
 
-def _check_markers(blocks: list[Block]) -> None:
-    marked = [block for block in blocks if block.ttl]
-    if len(marked) > MAX_MARKERS:
-        raise Refusal(
-            f"A maximum of {MAX_MARKERS} blocks with cache_control may be provided. Found {len(marked)}."
-        )
-    for earlier, later in pairwise(marked):
-        if (earlier.ttl, later.ttl) == ("5m", "1h"):
+    def _end(self, prompt: Prompt, automatic_ttl: str | None) -> Prompt:
+        last, opening, settings = prompt.last, prompt.turns.opening, prompt.settings
+        if last is None or last.section != "messages":
+            raise Refusal("messages: at least one message is required")
+        prompt.turns.check_all_answered()
+        if last.owner == "assistant" and settings.model.version >= 4.6 and not self._notary.paused_at(last):
             raise Refusal(
-                f"{later.path}.cache_control.ttl: a ttl='1h' cache_control block must not come after "
-                "a ttl='5m' cache_control block."
+                "This model does not support assistant message prefill. "
+                "The conversation must end with a user message."
             )
-
-
-def _check_references(blocks: list[Block], tools: list[Json]) -> None:
-    declared = {tool["name"] for tool in tools}
-    for block in blocks:
-        if block.kind == "tool_addition" and "definition" in block.data["tool"]:
-            declared.add(block.data["tool"]["definition"].get("name"))
-        for name in block.references:
-            if name not in declared:
-                raise Refusal(f"{block.path}: Tool reference {name!r} not found in available tools")
-
-
-def _check_turns(turns: list[Turn]) -> None:
-    used: set[str] = set()
-    calls: dict[str, Block] = {}  # those that await a result from the client
-    hosted: dict[str, Block] = {}  # and from the service
-    previous = None
-    for turn in turns:
-        role = turn[0].owner
-        if (role == "system" and previous != "user") or (previous == "system" and role != "assistant"):
+        if settings.thinking["type"] == "enabled" and opening and opening.kind not in THINKING_KINDS:
             raise Refusal(
-                f"{turn[0].path}: role 'system' must follow a 'user' message, "
-                "and precede an 'assistant' message or end the array"
+                f"{opening.path}.type: Expected `thinking` or `redacted_thinking`, but found "
+                f"`{opening.kind}`. When `thinking` is enabled, a tool turn must start with it."
             )
-        previous = role
-        if role == "user":
-            _check_answers(turn, calls, hosted)
-        elif role == "assistant":
-            for block in turn:
-                if block.kind in ("tool_use", "server_tool_use"):
-                    if (id := block.data["id"]) in used:
-                        raise Refusal(f"{block.path}: `tool_use` ids must be unique")
-                    used.add(id)
-                    (calls if block.kind == "tool_use" else hosted)[id] = block
-                elif hosted:
-                    hosted.pop(block.data.get("tool_use_id", ""), None)
-    if calls:
-        raise _unanswered(calls)
-
-
-def _check_answers(turn: Turn, calls: dict[str, Block], hosted: dict[str, Block]) -> None:
-    for block in turn:
-        if block.kind == "tool_result":
-            if not calls.pop(block.data["tool_use_id"], None):
-                raise Refusal(
-                    f"{block.path}: unexpected `tool_use_id` found in `tool_result` blocks: "
-                    f"{block.data['tool_use_id']}. Each must answer one `tool_use` in the previous message."
-                )
-        elif calls:
-            break
-        elif hosted:
-            id, call = next(iter(hosted.items()))
-            raise Refusal(
-                f"{call.path}: tool use with id `{id}` was found without a corresponding result block"
-            )
-    if calls:
-        raise _unanswered(calls)
-
-
-def _unanswered(calls: dict[str, Block]) -> Refusal:
-    return Refusal(
-        f"{next(iter(calls.values())).path}: `tool_use` ids were found without `tool_result` blocks "
-        f"immediately after: {', '.join(calls)}."
-    )
+        if automatic_ttl is None or automatic_ttl == last.ttl:
+            return prompt
+        if last.ttl:
+            raise Refusal(f"{last.path}.cache_control.ttl: differs from the top-level cache_control")
+        return prompt.marked(automatic_ttl, "cache_control")

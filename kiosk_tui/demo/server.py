@@ -9,14 +9,14 @@ from typing import Self
 
 from kiosk_tui.demo import shapes
 from kiosk_tui.demo.answer import Answer
-from kiosk_tui.demo.blocks import Block
+from kiosk_tui.demo.body import BodyReader
 from kiosk_tui.demo.cache import Cache
 from kiosk_tui.demo.connection import Connection, Listener
-from kiosk_tui.demo.notary import Notary, Place
+from kiosk_tui.demo.notary import Notary
 from kiosk_tui.demo.prompt import Prompt, PromptReader
 from kiosk_tui.demo.replies import Failure, Reply, Say
 from kiosk_tui.demo.settings import read_settings
-from kiosk_tui.demo.wire import Json, Refusal, parse
+from kiosk_tui.demo.wire import Json, Refusal
 
 KEY = "kiosk-demo-key"
 MAX_BODY_BYTES = 128 * 2**20
@@ -54,7 +54,8 @@ class Exchange:
 class MessagesServer:
     """Serves while it is entered. An exception in the script fails its request and is raised again on exit.
 
-    `window` stands in for every model's own, and `clock` ages the cache.
+    A script must not change the request that it is given. `window` stands in for every model's own,
+    and `clock` ages the cache.
     """
 
     def __init__(
@@ -71,8 +72,9 @@ class MessagesServer:
         self._window = window
         self._key = key
         self._lock = threading.Lock()
-        self._reader = PromptReader()
         self._notary = Notary()
+        self._bodies = BodyReader()
+        self._prompts = PromptReader(self._notary)
         self._cache = Cache(clock)
         self._pieces: dict[bytes, bytes] = {}
         self._crash: Exception | None = None
@@ -108,14 +110,11 @@ class MessagesServer:
     def _serve(self, connection: Connection, raw: bytes, shape: shapes.Shape) -> None:
         headers = {name.lower(): value for name, value in connection.headers.items()}
         self._check_envelope(headers, raw)
-        request = parse(raw)
         betas = frozenset(name.strip() for name in headers.get("anthropic-beta", "").split(","))
-        settings = read_settings(request, shape, betas)
         with self._lock:
-            prompt = self._reader.read(request, settings)
-            verified = self._notary.verify(prompt)
-        blocks = [*prompt.tools, *prompt.system, *verified.blocks]
-        size, window = sum([block.tokens for block in blocks]), self._window or settings.model.window
+            request = self._bodies.read(raw)
+            prompt = self._prompts.read(request, read_settings(request, shape, betas))
+        size, window = prompt.prefix.tokens, self._window or prompt.settings.model.window
         if shape is shapes.COUNT_REQUEST:
             connection.send_json({"input_tokens": size})
             return
@@ -127,7 +126,7 @@ class MessagesServer:
             self.exchanges.append(exchange)
             connection.send_failure(reply)
             return
-        answer = self._answer(reply, request["model"], prompt, blocks, verified.next_place)
+        answer = self._answer(reply, request["model"], prompt)
         exchange.usage = answer.usage
         self.exchanges.append(exchange)
         if request.get("stream"):
@@ -147,13 +146,15 @@ class MessagesServer:
         if len(raw) > MAX_BODY_BYTES:
             raise Refusal("Request exceeds the maximum allowed number of bytes.", 413, "request_too_large")
 
-    def _answer(
-        self, reply: Reply, model_id: str, prompt: Prompt, blocks: list[Block], place: Place
-    ) -> Answer:
+    def _answer(self, reply: Reply, model_id: str, prompt: Prompt) -> Answer:
+        settings = prompt.settings
         with self._lock:
-            usage = self._cache.use(prompt, blocks) | {"speed": prompt.settings.speed}
-            answer = Answer(reply, prompt, model_id, usage)
-            self._notary.sign(answer.content, place, paused=reply.stop_reason == "pause_turn")
+            usage = self._cache.use(
+                prompt.prefix, prompt.markers, settings, has_images=prompt.media.images > 0
+            )
+            answer = Answer(reply, prompt, model_id, usage | {"speed": settings.speed})
+            paused = reply.stop_reason == "pause_turn"
+            self._notary.sign(answer.content, prompt.binding.place(settings), paused=paused)
         return answer
 
     def _share(self, raw: bytes) -> list[bytes]:

@@ -1,16 +1,13 @@
-"""JSON as the server reads, measures and refuses it."""
+"""JSON as the server measures and refuses it."""
 
 import hashlib
 import json
 import math
-import re
-from typing import Any, NoReturn
+from typing import Any
 
 Json = dict[str, Any]
 
 BYTES_PER_TOKEN = 2.5
-
-_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 class Refusal(Exception):
@@ -21,23 +18,6 @@ class Refusal(Exception):
         self.message = message
         self.status = status
         self.type = type
-
-
-def parse(raw: bytes) -> Any:
-    """A request body, held to the JSON standard where Python's parser is lenient."""
-    try:
-        value = json.loads(raw.decode(), parse_constant=_not_a_number)
-        if _SURROGATE_ESCAPE.search(raw):
-            json.dumps(value, ensure_ascii=False).encode()
-    except UnicodeEncodeError:
-        raise Refusal("The request body is not valid JSON: no low surrogate in string") from None
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"The request body is not valid JSON: {error}") from None
-    return value
-
-
-def _not_a_number(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number")
 
 
 def encode(value: object, *, sort_keys: bool = False) -> bytes:

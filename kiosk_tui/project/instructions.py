@@ -1,0 +1,104 @@
+"""The instructions that are in force in a conversation, kept true to the disk."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.project import saved
+from kiosk_tui.project.places import lineage, within
+from kiosk_tui.project.settings import Settings
+from kiosk_tui.project.survey import (
+    FOR_FOLDER,
+    FOR_RULE,
+    InstructionFile,
+    Memory,
+    Policy,
+    Survey,
+    WaitingRule,
+)
+from kiosk_tui.project.touched import Touched
+
+__all__ = ["InstructionFile", "Instructions", "WaitingRule"]
+
+WATCHED_SUBFOLDERS = 128  # the latest touched; a file created in an older one shows at the next request
+
+
+def _watchable(folder: str) -> bool:
+    """Not a folder that all users share, such as /tmp: it is busy, and no place for instructions."""
+    try:
+        mode = os.stat(folder).st_mode
+    except OSError:
+        return False
+    return stat.S_ISDIR(mode) and not mode & stat.S_ISVTX
+
+
+class Instructions:
+    def __init__(self, root: Path, *, trusted: bool, may_read: Callable[[Path], bool]) -> None:
+        """`root` is a real path. `trusted` admits any file from outside, until `configure` narrows it."""
+        self._root = str(root)
+        self._policy = Policy(may_read, permits=lambda _: trusted)
+        self._memory = Memory(self._root)
+        self._stale = True
+        self._files: list[InstructionFile] = []
+        self._folders: set[Path] = set()
+        self.waiting: list[WaitingRule] = []
+        self.problems: list[str] = []
+
+    def configure(self, settings: Settings) -> None:
+        """Follow these settings, and ask `may_read` afresh, from the next refresh."""
+        self._policy = replace(
+            self._policy,
+            permits=settings.permits,
+            excludes=settings.excludes,
+            kinds=settings.instruction_files,
+        )
+        self._stale = True
+
+    def refresh(self) -> list[InstructionFile]:
+        """All that is in force now, in order."""
+        if self._memory.disk.update() or self._stale or self._memory.touched.newly_matched():
+            self._survey()
+        return list(self._files)
+
+    def touch(self, paths: Iterable[Path]) -> None:
+        """Bring the rules and the subfolder instructions for these paths into force."""
+        for path in paths:
+            self._stale |= self._memory.touched.add(path)
+
+    def restore(self, loaded: dict[Path, str]) -> None:
+        """Keep in force what an earlier run had loaded lazily. `loaded` gives each file's `why`."""
+        for path, why in loaded.items():
+            if why.startswith(FOR_RULE):
+                self._memory.restored[str(path)] = why
+                self.touch([Path(os.path.expanduser(why.removeprefix(FOR_RULE)))])
+            elif why.startswith(FOR_FOLDER):
+                self._memory.touched.add_folder(str(Path(self._root, why.removeprefix(FOR_FOLDER))))
+        self._stale = True
+
+    def forget_touched(self) -> None:
+        """Make all that was loaded lazily wait for its next trigger."""
+        self._memory.touched = Touched(self._root)
+        self._memory.restored.clear()
+        self._stale = True
+
+    def folders(self) -> set[Path]:
+        """The existing folders to watch, not recursively, as of the last refresh."""
+        return self._folders
+
+    def _survey(self) -> None:
+        survey = Survey(self._policy, self._memory)
+        self._stale = False
+        self._files = list(survey.files.values())
+        self.waiting = list(survey.waiting.values())
+        self.problems = survey.problems
+        nearby = [*lineage(self._root), *list(self._memory.touched.folders)[-WATCHED_SUBFOLDERS:]]
+        watched = [folder for folder in nearby if self._memory.disk.ask(_watchable, folder)]
+        self._folders = {Path(folder) for folder in (self._root, *survey.folders, *watched)}
+        for grant, folder in survey.outside.items():
+            if within(folder, self._root) and not self._policy.permits(grant):
+                with contextlib.suppress(KioskError):  # loading the settings reports a damaged file
+                    saved.note_subfolder(Path(self._root), folder)

@@ -1,0 +1,116 @@
+"""Every setting that Kiosk implements: its names, its values, and how far a project may set it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from kiosk_tui.contracts.access import MODES
+
+
+def fold(name: str) -> str:
+    """A name without the differences that people overlook: case, dashes, underscores and spaces."""
+    return name.lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or not value.strip().isprintable():
+        raise ValueError("one line of text, in quotes")
+    return value.strip()
+
+
+def _rule(value: object) -> str:
+    if not isinstance(value, str) or "\ufffd" in value:
+        raise ValueError('a rule in quotes, such as "Bash(npm test)"')
+    return value.strip()
+
+
+def _one_of(*choices: str, **aliases: str) -> Callable[[object], str]:
+    known = {fold(choice): choice for choice in choices} | aliases
+
+    def read(value: object) -> str:
+        if not isinstance(value, str) or fold(value) not in known:
+            raise ValueError("one of " + ", ".join(choices))
+        return known[fold(value)]
+
+    return read
+
+
+def _url(value: object) -> str:
+    if not _text(value).lower().startswith(("http://", "https://")):
+        raise ValueError("an address that starts with http:// or https://")
+    return _text(value)
+
+
+def _tokens(value: object) -> int:
+    digits = str(value).strip().removesuffix(".0")
+    if not digits.isdecimal() or not 1000 <= float(digits) <= 1e9:
+        raise ValueError("a whole number of tokens, at least 1000, such as 128000")
+    return int(digits)
+
+
+def _variable(pair: Any) -> tuple[str, str]:
+    name, value = pair
+    text = json.dumps(value) if isinstance(value, int | float) else value
+    if not isinstance(text, str) or "\0" in text or not name or "=" in name or not name.isprintable():
+        raise ValueError("a variable's name with a value in quotes")
+    return name, text.encode(errors="replace").decode()
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str  # in Kiosk's TOML
+    claude: str | None  # in Claude Code's JSON
+    read: Callable[[Any], Any] = _text  # checks one value or item; its ValueError says what it expects
+    shape: Literal["value", "list", "table"] = "value"  # lists and tables add up across files
+    grant: str | None = None  # from a project it waits for trust, and the dialog says this
+    free: tuple[str, ...] = ()  # values that need no trust
+    barred: tuple[str, ...] = ()  # values that a project can never choose
+    strictest: str | None = None  # stands in for a value that cannot be read
+
+
+INSTRUCTION_FILES = ("claude-md-or-agents-md", "claude-md-and-agents-md", "claude-md", "managed-only")
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+_TABLE = (
+    Key("model", "model"),
+    Key("effort", "effortLevel", _one_of(*EFFORTS)),
+    Key("context_window", None, _tokens),
+    Key("theme", None),
+    Key("endpoint", None, _one_of("anthropic"), grant="Treat the model's server as {}"),
+    Key("base_url", None, _url, grant="Send your conversation and your API key to {}"),
+    Key("api_key", None, grant="Use the project's API key ({})"),
+    Key("env", "env", _variable, "table", grant="Set the environment variable {}"),
+    Key("instructions.exclude", "claudeMdExcludes", shape="list"),
+    Key(
+        "instructions.files",
+        "pluginConfigs.cc-plugin-agents-md@builtin.options.instructionFiles",
+        _one_of(*INSTRUCTION_FILES),
+        barred=INSTRUCTION_FILES,
+    ),
+    Key("permissions.allow", "permissions.allow", _rule, "list", grant="Allow {} without asking"),
+    Key("permissions.ask", "permissions.ask", _rule, "list", strictest="*"),
+    Key("permissions.deny", "permissions.deny", _rule, "list", strictest="*"),
+    Key(
+        "permissions.additional_directories",
+        "permissions.additionalDirectories",
+        shape="list",
+        grant="Treat {} as part of the project",
+    ),
+    Key(
+        "permissions.default_mode",
+        "permissions.defaultMode",
+        _one_of(*MODES, manual="default"),
+        grant="Start in {} mode",
+        free=("default", "plan", "dontAsk"),
+        barred=("bypassPermissions", "auto"),
+        strictest="default",
+    ),
+    Key(
+        "permissions.disable_bypass_permissions_mode",
+        "permissions.disableBypassPermissionsMode",
+        _one_of("disable"),
+        strictest="disable",
+    ),
+)
+KEYS = {key.name: key for key in _TABLE}

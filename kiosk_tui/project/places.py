@@ -1,0 +1,34 @@
+"""The folders that configuration comes from. Paths are strings here: they are used before every request."""
+
+import os
+import sys
+
+from kiosk_tui.project.disk import FileFault, read_text
+
+MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+
+
+def lineage(folder: str) -> list[str]:
+    """Every folder from the filesystem's root down to this one."""
+    folders = [folder]
+    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
+        folders.append(parent)
+    return folders[::-1]
+
+
+def within(path: str, folder: str) -> str | None:
+    """The path from the folder, or None if it does not lie below it."""
+    prefix = folder.rstrip("/") + "/"
+    return path[len(prefix) :] if path.startswith(prefix) else None
+
+
+def checkouts(folder: str) -> tuple[str, str]:
+    """The git checkout that holds a folder, and the main one, which differs for a linked worktree."""
+    top = next((each for each in reversed(lineage(folder)) if os.path.exists(f"{each}/.git")), folder)
+    try:
+        pointer, _ = read_text(f"{top}/.git", 8192)
+    except FileFault:  # the usual case: it is a folder
+        return top, top
+    private = os.path.realpath(os.path.join(top, pointer.removeprefix("gitdir:").strip()))
+    main, linked, _ = private.rpartition("/.git/worktrees/")
+    return top, main if linked else top

@@ -1,0 +1,194 @@
+"""All settings files merged by rank, less what the project has not been trusted with."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kiosk_tui.contracts.access import Mode
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.text import visible
+from kiosk_tui.permissions.rules import Rule
+from kiosk_tui.project import places, saved
+from kiosk_tui.project.keys import INSTRUCTION_FILES, KEYS, Key
+from kiosk_tui.project.layers import Layer
+from kiosk_tui.project.survey import Memory, Policy, Survey
+from kiosk_tui.store.folders import claude_folder, config_folder
+
+_VARIABLES = {"model": "ANTHROPIC_MODEL", "effort": "CLAUDE_CODE_EFFORT_LEVEL", "endpoint": "KIOSK_ENDPOINT"}
+_SECRETS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str | None = None
+    effort: str | None = None
+    mode: Mode | None = None
+    endpoint: str | None = None
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    context_window: int | None = None
+    theme: str = "dark"
+    rules: tuple[Rule, ...] = ()
+    extra_folders: tuple[Path, ...] = ()
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    bypass_allowed: bool = True
+    excludes: tuple[str, ...] = ()
+    instruction_files: str = INSTRUCTION_FILES[0]
+    trusted: bool = True  # nothing is withheld
+    blanket_trust: bool = False  # --trust, which also covers what turns up later
+    grants: tuple[str, ...] = ()  # a line for each thing in the project's files that needs trust
+    sources: dict[str, tuple[str, ...]] = field(default_factory=dict)  # key: the files or variable in effect
+    unsupported: tuple[tuple[str, str], ...] = ()  # file and key
+    problems: tuple[str, ...] = ()
+
+    def permits(self, grant: str) -> bool:
+        return self.blanket_trust or (self.trusted and grant in self.grants)
+
+
+class _Merged:
+    """The entries of some layers, lowest rank first."""
+
+    def __init__(self, layers: list[Layer], trusted: bool) -> None:
+        self.items: dict[str, list[Any]] = {name: [] for name in KEYS}
+        self.sources: dict[str, tuple[str, ...]] = {}
+        for layer in layers:
+            for key, value in layer.entries:
+                if trusted or not _needs_trust(layer, key, value):
+                    self.add(key, value, layer.label)
+
+    def add(self, key: Key, value: Any, source: str) -> None:
+        self.items[key.name].append(value)
+        earlier = () if key.shape == "value" else self.sources.get(key.name, ())
+        self.sources[key.name] = earlier if source in earlier else (*earlier, source)
+
+    def value(self, name: str) -> Any:
+        return self.items[name][-1] if self.items[name] else None
+
+    def all(self, name: str) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(self.items[name]))
+
+
+def load_settings(root: Path, *, trust: bool = False) -> Settings:
+    """`trust` is `--trust`: it holds for this run only."""
+    root = root.resolve()
+    layers = _layers(root)
+    for layer in layers:
+        layer.read()
+    _report_overridden(layers)
+    problems = [problem for layer in layers for problem in layer.problems]
+    try:
+        agreed, subfolders = saved.load_trust(root)
+    except KioskError as error:
+        agreed, subfolders = [], []
+        problems.append(str(error))
+
+    merged = _Merged(layers, trusted=False)
+    excludes = merged.all("instructions.exclude")
+    kinds = merged.value("instructions.files") or Settings.instruction_files
+    asked = [_grant(*entry) for layer in layers for entry in layer.entries if _needs_trust(layer, *entry)]
+    grants = tuple(dict.fromkeys(asked + _outside_instructions(root, subfolders, excludes, kinds)))
+    trusted = trust or not grants or set(grants) == set(agreed)
+    if trusted:
+        merged = _Merged(layers, trusted=True)
+    env = dict(merged.items["env"])
+    problems += _apply_variables(merged, env)
+    bypass_allowed = not merged.value("permissions.disable_bypass_permissions_mode")
+    mode = merged.value("permissions.default_mode")
+    return Settings(
+        model=merged.value("model"),
+        effort=merged.value("effort"),
+        mode="default" if mode == "bypassPermissions" and not bypass_allowed else mode,
+        endpoint=merged.value("endpoint"),
+        base_url=merged.value("base_url"),
+        api_key=merged.value("api_key"),
+        context_window=merged.value("context_window"),
+        theme=merged.value("theme") or Settings.theme,
+        rules=tuple(
+            rule for name in ("deny", "ask", "allow") for rule in merged.items[f"permissions.{name}"]
+        ),
+        extra_folders=merged.all("permissions.additional_directories"),
+        env=env,
+        bypass_allowed=bypass_allowed,
+        excludes=excludes,
+        instruction_files=kinds,
+        trusted=trusted,
+        blanket_trust=trust,
+        grants=grants,
+        sources=merged.sources,
+        unsupported=tuple((layer.label, name) for layer in layers for name in layer.unsupported),
+        problems=tuple(problems),
+    )
+
+
+def _layers(root: Path) -> list[Layer]:
+    """The settings files, lowest rank first."""
+    managed = Path(places.MANAGED)
+    _, main_checkout = places.checkouts(str(root))
+    users = claude_folder() / "settings.json"
+    projects = [root / ".claude/settings.json", root / ".kiosk/config.toml"]
+    if os.path.realpath(root / ".claude") == os.path.realpath(users.parent):  # started in the home folder
+        del projects[0]
+    projects += [Path(main_checkout, ".claude/settings.local.json"), root / ".claude/settings.local.json"]
+    drop_ins = sorted(managed.glob("managed-settings.d/[!.]*.json"))
+    return [
+        Layer(users, root, anchor=users.parent),
+        Layer(config_folder() / "config.toml", root),
+        *(Layer(path, root, project=True) for path in dict.fromkeys(projects)),
+        Layer(saved.settings_file(), root, saved=True),
+        Layer(saved.settings_file(root), root, saved=True),
+        *(Layer(path, root) for path in (managed / "managed-settings.json", *drop_ins)),
+    ]
+
+
+def _report_overridden(layers: list[Layer]) -> None:
+    """Say so when the user edits their config.toml in vain, since Kiosk saved another value before."""
+    written, kept = layers[1], next(layer for layer in layers if layer.saved)
+    values = {key: value for key, value in kept.entries if key.shape == "value"}
+    for key, value in written.entries:
+        if values.get(key, value) != value and written.path.stat().st_mtime > kept.path.stat().st_mtime:
+            cause = f'"{key.name}" gives way to the value saved in {kept.label}. Remove one of the two.'
+            written.report(cause, key.name.rpartition(".")[2])
+
+
+def _apply_variables(merged: _Merged, env: dict[str, str]) -> list[str]:
+    problems = []
+    for name, variable in _VARIABLES.items():
+        if value := env.get(variable, os.environ.get(variable)):
+            try:
+                merged.add(KEYS[name], KEYS[name].read(value), variable)
+            except ValueError as expected:
+                problems.append(f"{variable} is ignored. Make it {expected}.")
+    return problems
+
+
+def _needs_trust(layer: Layer, key: Key, value: object) -> bool:
+    return layer.project and key.grant is not None and value not in key.free
+
+
+def _grant(key: Key, value: Any) -> str:
+    """A line that differs whenever the entry does, since trust is saved as these lines."""
+    if isinstance(value, Rule):
+        value = value.text
+    elif key.name == "api_key":
+        value = _fingerprint(value)
+    elif key.shape == "table":
+        name, text = value
+        value = f"{name}={_fingerprint(text) if name in _SECRETS else repr(text)}"
+    return visible((key.grant or "").format(value)).replace("\n", "\\n")
+
+
+def _fingerprint(secret: str) -> str:
+    return "fingerprint " + hashlib.sha256(secret.encode()).hexdigest()[:16]
+
+
+def _outside_instructions(
+    root: Path, subfolders: list[str], excludes: tuple[str, ...], kinds: str
+) -> list[str]:
+    """A grant for each file that the project's imports and links would bring in from outside."""
+    memory = Memory(str(root))
+    for folder in subfolders:
+        memory.touched.add_folder(folder)
+    policy = Policy(lambda _: True, lambda _: True, excludes, kinds, every_rule=True)
+    return list(Survey(policy, memory).outside)

@@ -1,0 +1,106 @@
+"""The paths that a conversation has touched, and the rules that they match."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from kiosk_tui.project.places import within
+
+_WILDCARD = re.compile(r"[*?\[\]{}\\]")
+
+
+class _Scope:
+    """One rule's patterns. Each touched path is tried once."""
+
+    def __init__(self, base: str, patterns: tuple[str, ...]) -> None:
+        self.base = base
+        self.tried = 0
+        self.match: str | None = None
+        self._patterns = [each for pattern in patterns for each in _spellings(pattern)]
+        self._compiled: Callable[[str], bool] | None = None
+        # Most paths fail on a pattern's literal ends, which spares importing and compiling anything.
+        literals = [_WILDCARD.split(each) for each in self._patterns if not each.startswith("!")]
+        self._starts = tuple(parts[0] for parts in literals) or ("",)
+        self._ends = tuple(parts[-1].lstrip("/") for parts in literals) or ("",)
+
+    def matches(self, path: str) -> bool:
+        relative = within(path, self.base)
+        if not relative or not relative.startswith(self._starts) or not relative.endswith(self._ends):
+            return False
+        self._compiled = self._compiled or _compile(self._patterns)
+        return self._compiled(relative)
+
+
+def _spellings(pattern: str) -> list[str]:
+    """A pattern as a glob from its base. One that ends in a plain name also covers a folder of that name."""
+    sign = "!" if pattern.startswith("!") else ""
+    glob = sign + pattern.removeprefix("!").removeprefix("./").lstrip("/")
+    if glob.endswith("/"):
+        return [glob + "**"]
+    return [glob] if "*" in glob.rpartition("/")[2] else [glob, glob + "/**"]
+
+
+def _compile(patterns: list[str]) -> Callable[[str], bool]:
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NEGATE | glob.NEGATEALL
+    try:
+        return glob.compile(patterns, flags=flags, limit=1000).match
+    except Exception:  # wcmatch exports none of its errors; an invalid glob matches nothing
+        return lambda _: False
+
+
+def matcher(base: str, patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """A test for absolute paths, from globs that start at `base`."""
+    return _Scope(base, patterns).matches if patterns else lambda _: False
+
+
+class Touched:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._given: set[str] = set()
+        self._paths: list[str] = []  # a folder ends in a slash
+        self._scopes: dict[tuple[str, tuple[str, ...]], _Scope] = {}
+        self.folders: dict[str, None] = {}  # those below the root, parents first
+
+    def add(self, path: Path) -> bool:
+        """Note a path, as spelled and with its links resolved. True if that may bring a file into force."""
+        given = str(path)
+        if given in self._given or "\0" in given:
+            return False
+        self._given.add(given)
+        spelled = os.path.normpath(os.path.join(self._root, given))
+        ending = "/" if os.path.isdir(spelled) else ""
+        news = False
+        for name in dict.fromkeys((spelled, os.path.realpath(spelled))):
+            self._paths.append(name + ending)
+            news |= self.add_folder(name if ending else os.path.dirname(name))
+        return news
+
+    def add_folder(self, folder: str) -> bool:
+        new = []
+        while folder not in self.folders and within(folder, self._root):
+            new.append(folder)
+            folder = os.path.dirname(folder)
+        self.folders.update(dict.fromkeys(reversed(new)))
+        return bool(new)
+
+    def match(self, base: str, patterns: tuple[str, ...]) -> str | None:
+        """The first touched path that matches."""
+        if (base, patterns) not in self._scopes:
+            self._scopes[base, patterns] = _Scope(base, patterns)
+        scope = self._scopes[base, patterns]
+        self._catch_up(scope)
+        return scope.match
+
+    def newly_matched(self) -> bool:
+        """Whether patterns that `match` turned down would match by now."""
+        return sum(map(self._catch_up, self._scopes.values())) > 0
+
+    def _catch_up(self, scope: _Scope) -> bool:
+        if scope.match or scope.tried == len(self._paths):
+            return False
+        scope.match = next(filter(scope.matches, self._paths[scope.tried :]), None)
+        scope.tried = len(self._paths)
+        return scope.match is not None

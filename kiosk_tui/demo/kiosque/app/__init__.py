@@ -1,0 +1,1 @@
+"""The ordering service of a crêpe kiosk."""

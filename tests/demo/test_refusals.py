@@ -110,6 +110,8 @@ RULES = {
     "unknown block": ("does not match any", [HI, assistant({"type": "own"}), HI], [HI, OK, HI]),
     "call from the user": ("type: Input should be", [user(call())], [HI]),
     "document from the model": ("type: Input should be", [HI, assistant(DOCUMENT), HI], [user(DOCUMENT)]),
+    "block without a type": ("type: Field required", [user({"text": "Hi"})], [HI]),
+    "tool that is no object": ("valid dictionary", {"tools": ["Read"]}, {"tools": [tool()]}),
     "missing field": ("text: Field required", [user({"type": "text"})], [HI]),
     "citations on user text": (EXTRA, [user(text(citations=[]))], [HI, assistant(text(citations=[])), HI]),
     "beta field without its header": (

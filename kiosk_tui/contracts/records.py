@@ -66,16 +66,23 @@ class Instruction(Record):
 
 
 @dataclass(slots=True, kw_only=True)
-class Reply(Record):
+class Spend(Record):
+    """An answered request. On its own, one whose answer stays out of the window."""
+
+    model: str
+    usage: Json
+    seconds: float
+    purpose: str = "main"
+    ttl: int = 300  # seconds that its cache entries live
+
+
+@dataclass(slots=True, kw_only=True)
+class Reply(Spend):
     """A model's message, holding only blocks that can be sent back. It may hold none."""
 
     id: str
-    model: str
     content: list[Json]
     stop_reason: str
-    usage: Json
-    seconds: float
-    cost: float | None = None  # US dollars; None if the price is unknown
 
 
 @dataclass(slots=True, kw_only=True)
@@ -105,8 +112,9 @@ class Rebuild(Record):
     """A deliberate edit of history. All thinking after the first edited item is gone for good."""
 
     reason: str
+    replaced: dict[str, str] = field(default_factory=dict)  # item id: the line that stands for it
     strip_thinking: bool = False  # all of it, wherever the first edit is
-    instructions: dict[str, str] | None = None  # path: the text that stands for all its updates
+    instructions: list[Json] | None = None  # Instruction fields; they replace all such items, at the front
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,0 +1,159 @@
+"""The pieces of a window, and which of them each record stands for."""
+
+import base64
+import json
+import math
+import struct
+from dataclasses import dataclass
+from typing import Literal
+
+from kiosk_tui.contracts.records import Instruction, Note, Prefix, Prompt, Rebuild, Record, Reply, Result
+from kiosk_tui.contracts.text import Json, text_block, to_json
+from kiosk_tui.model.message import THINKING
+
+BYTES_PER_TOKEN = 2.5
+TOKENS_PER_PDF_PAGE = 2500
+
+Layer = Literal["system", "tools", "project", "results", "conversation"]
+Kind = Literal["system", "tool", "instruction", "note", "prompt", "text", "thinking", "call", "result"]
+
+_PLACES: dict[Kind, tuple[Layer, str]] = {
+    "system": ("system", "system"),
+    "tool": ("tools", "tools"),
+    "instruction": ("project", "user"),
+    "note": ("project", "user"),
+    "prompt": ("conversation", "user"),
+    "text": ("conversation", "assistant"),
+    "thinking": ("conversation", "assistant"),
+    "call": ("conversation", "assistant"),
+    "result": ("results", "user"),
+}
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    """One block of the request."""
+
+    id: str  # its record's number, then its index there if the record makes several
+    kind: Kind
+    layer: Layer
+    role: str
+    label: str
+    why: str
+    key: str  # a call's id, an instruction file's path or a note's topic
+    data: bytes
+    tokens: int
+    media: int = 0  # images and documents in it
+    exact: bool = False  # the tokens are its share of a count by the API, not an estimate
+    answered: bool = False  # the model has seen it, so only a rebuild may change it
+
+    @property
+    def n(self) -> int:
+        return int(self.id.partition(".")[0])
+
+    @property
+    def block(self) -> Json:
+        return dict(json.loads(self.data))
+
+
+def make_item(id: str, kind: Kind, label: str, why: str, block: Json, key: str = "") -> Item:
+    data = to_json(block)
+    parts = block["content"] if kind == "result" else [block]
+    media = [part for part in parts if part.get("type") in ("image", "document")]
+    size = len(data) - sum(len(part["source"]["data"]) for part in media)
+    tokens = math.ceil(size / BYTES_PER_TOKEN) + sum(map(_media_tokens, media))
+    return Item(id, kind, *_PLACES[kind], label, why, key, data, tokens, len(media))
+
+
+def stand_in(item: Item, line: str) -> Item:
+    """The same block of the request, holding only `line`."""
+    block = item.block | {"content": [text_block(line)]} if item.kind == "result" else text_block(line)
+    replacement = make_item(item.id, item.kind, item.label, item.why, block, item.key)
+    replacement.answered = item.answered
+    return replacement
+
+
+def result_block(call_id: str, content: list[Json], failed: bool = False) -> Json:
+    block = {"type": "tool_result", "tool_use_id": call_id, "content": content}
+    return block | {"is_error": True} if failed else block
+
+
+def items_of(record: Record) -> list[Item]:
+    id = str(record.n)
+    match record:
+        case Reply():
+            return [_reply_item(f"{id}.{index}", block) for index, block in enumerate(record.content)]
+        case Result():
+            block = result_block(record.call_id, record.content, record.status != "ok")
+            label = f"{record.tool} {record.target}"
+            return [make_item(id, "result", label, record.summary, block, record.call_id)]
+        case Prompt():
+            return [make_item(id, "prompt", opening(record.text), "you wrote it", text_block(record.text))]
+        case Note():
+            return [
+                make_item(id, "note", record.topic, "news from Kiosk", text_block(record.text), record.topic)
+            ]
+        case Instruction() if record.sent:
+            return [_instruction_item(id, record)]
+        case Rebuild():
+            files = [Instruction(**fields) for fields in record.instructions or []]
+            return [_instruction_item(f"{id}.{index}", file) for index, file in enumerate(files)]
+        case Prefix():
+            return _prefix_items(record)
+    return []
+
+
+def opening(text: str, length: int = 80) -> str:
+    line = " ".join(text[: 4 * length].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def readable(block: Json) -> str:
+    """A block's exact text, for a person or for the model to read again."""
+    match block.get("type"):
+        case "text":
+            return str(block["text"])
+        case "thinking":
+            return block.get("thinking") or "(the model's thinking, encrypted)"
+        case "tool_result":
+            return "\n".join(map(readable, block["content"]))
+        case "tool_use":
+            return f"{block['name']} {json.dumps(block['input'], ensure_ascii=False, indent=2)}"
+        case "image" | "document":
+            return f"[{block['source']['media_type']}, {len(block['source']['data']) * 3 // 4:,} bytes]"
+    return json.dumps(block, ensure_ascii=False, indent=2)
+
+
+def _prefix_items(record: Prefix) -> list[Item]:
+    parts: list[tuple[Kind, str, str, Json]] = [
+        ("tool", tool["name"], "a tool's definition", tool) for tool in record.tools
+    ]
+    parts.append(("system", "System prompt", "how Kiosk works", text_block(record.system)))
+    if record.appended.strip():
+        parts.append(("system", "Appended prompt", "--append-system-prompt", text_block(record.appended)))
+    return [make_item(f"{record.n}.{index}", *part) for index, part in enumerate(parts)]
+
+
+def _instruction_item(id: str, file: Instruction) -> Item:
+    label = file.label if file.change == "loaded" else f"{file.label} ({file.change})"
+    return make_item(id, "instruction", label, file.why, text_block(file.sent), file.path)
+
+
+def _reply_item(id: str, block: Json) -> Item:
+    if block["type"] in THINKING:
+        return make_item(id, "thinking", "Thinking", "the model's reasoning", block)
+    if block["type"] == "tool_use":
+        return make_item(id, "call", f"{block['name']} call", "the model's call", block, block["id"])
+    return make_item(
+        id, "text", opening((block.get("text") or block["type"]).lstrip("# ")), "the model wrote it", block
+    )
+
+
+def _media_tokens(block: Json) -> int:
+    data = block["source"]["data"]
+    if block["type"] == "document":
+        return TOKENS_PER_PDF_PAGE * max(1, base64.b64decode(data).count(b"/MediaBox"))
+    if block["source"]["media_type"] == "image/png":
+        width, height = struct.unpack(">II", base64.b64decode(data[:32])[16:24])
+        return int(math.ceil(width / 28) * math.ceil(height / 28))
+    return 2000

@@ -1,0 +1,82 @@
+"""What a conversation has cost and how its cache has fared: a second fold of the journal."""
+
+import asyncio
+from dataclasses import dataclass
+
+from kiosk_tui.context import prices
+from kiosk_tui.context.bill import Bill, Charge
+from kiosk_tui.context.usage import Tokens
+from kiosk_tui.contracts.records import ModelChoice, Prefix, Rebuild, Record, Reply, Spend
+
+EXPIRED = "the cache had expired"
+UNEXPLAINED = "unknown: Kiosk changed nothing"
+
+
+@dataclass(frozen=True)
+class Miss:
+    at: float
+    tokens: int  # written again that had been cached
+    cause: str
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.bill = Bill()  # empty until `load_prices` has run
+        self.main = Tokens()  # of the conversation's own requests
+        self.misses: list[Miss] = []
+        self.choice: ModelChoice | None = None
+        self.expires = 0.0  # Unix time at which the cache goes cold
+        self.priced = False
+        self._charges: list[Charge] = []
+        self._cached = 0  # tokens that the last reply left in the cache
+        self._causes: list[str] = []
+
+    def apply(self, record: Record) -> None:
+        match record:
+            case Spend():
+                self._spend(record)
+            case Prefix() | Rebuild():
+                self._causes.append(record.reason)
+            case ModelChoice():
+                if self.choice:
+                    same_model = self.choice.model == record.model
+                    self._causes.append(f"the {'effort' if same_model else 'model'} changed")
+                self.choice = record
+
+    async def load_prices(self) -> None:
+        if not self.priced:
+            await asyncio.to_thread(prices.cost, self.choice.model if self.choice else "", Tokens())
+            self.priced = True
+            self._price()
+
+    def snapshot(self) -> int:
+        return len(self._charges)
+
+    def since(self, snapshot: int) -> Bill:
+        return Bill.of(self._charges[snapshot:])
+
+    @property
+    def hit_rate(self) -> float:
+        return self.main.read / (self.main.prompt or 1)
+
+    def _spend(self, record: Spend) -> None:
+        tokens = Tokens.of(record.usage)
+        self._charges.append(Charge.of(record))
+        if self.priced:
+            self._price()
+        if isinstance(record, Reply) and tokens.prompt:
+            self._judge_cache(record, tokens)
+
+    def _judge_cache(self, reply: Reply, tokens: Tokens) -> None:
+        started = reply.at - reply.seconds  # an entry's life runs from the start of its request
+        if tokens.read < self._cached:
+            causes = [*self._causes, *[EXPIRED] * (started > self.expires)]
+            cause = "; ".join(dict.fromkeys(filter(None, causes))) or UNEXPLAINED
+            self.misses.append(Miss(reply.at, self._cached - tokens.read, cause))
+        self.main = self.main.plus(tokens)
+        self._cached, self._causes = tokens.read + tokens.written, []
+        self.expires = started + reply.ttl if self._cached else 0
+
+    def _price(self) -> None:
+        for charge in self._charges[self.bill.requests :]:
+            self.bill.add(charge)

@@ -1,0 +1,98 @@
+"""What each model and each endpoint accepts."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.text import Json
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+DEFAULT_MODEL, DEFAULT_EFFORT = "sonnet", "high"
+ALIASES = {
+    "sonnet": "claude-sonnet-5-6",
+    "opus": "claude-opus-5-6",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The defaults are the plain subset, which compatible servers take."""
+
+    anthropic: bool = False  # takes betas, streamed tool input and PDFs
+    idle_seconds: float = 300  # a local model can be silent for minutes while it reads the prompt
+
+
+ANTHROPIC = Endpoint(anthropic=True, idle_seconds=120)
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str = ""
+    window: int = 1_000_000
+    max_tokens: int = 64_000
+    adaptive_thinking: bool = True
+    efforts: tuple[str, ...] = EFFORTS
+    max_images: int = 600
+
+    @property
+    def name(self) -> str:
+        return self.id.removeprefix("claude-")
+
+    @property
+    def is_claude(self) -> bool:
+        return "claude" in self.id
+
+    def parameters(self, effort: str) -> Json:
+        """The fields of a request other than its prompt."""
+        fields: Json = {"model": self.id, "max_tokens": self.max_tokens, "stream": True}
+        if self.adaptive_thinking:
+            # Without a display, the notes that new models write between calls arrive empty.
+            fields["thinking"] = {"type": "adaptive", "display": "summarized"}
+        if self.efforts:
+            fields["output_config"] = {"effort": effort if effort in self.efforts else DEFAULT_EFFORT}
+        return fields
+
+
+_NO_XHIGH = Model(efforts=("low", "medium", "high", "max"))
+# These think only on a fixed budget, under which history may not be rebuilt, so they run without.
+_GENERATION_4_5 = Model(window=200_000, adaptive_thinking=False, efforts=(), max_images=100)
+_NOT_CLAUDE = replace(_GENERATION_4_5, window=32_768)
+# A Claude model that is not listed is taken to be like the newest.
+_EXCEPTIONS = {
+    "opus-4-6": _NO_XHIGH,
+    "sonnet-4-6": _NO_XHIGH,
+    "opus-4-5": _GENERATION_4_5,
+    "sonnet-4-5": _GENERATION_4_5,
+    "haiku-4-5": _GENERATION_4_5,
+}
+
+
+def find_model(name: str, window: int | None = None) -> Model:
+    """From an id, an alias or a Claude name without its prefix. `window` overrides the known size."""
+    name = name.strip().removesuffix("[1m]")
+    alias = {"": DEFAULT_MODEL, "default": DEFAULT_MODEL, "opusplan": "opus"}.get(name.lower(), name.lower())
+    if alias in ALIASES:
+        name = os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL") or ALIASES[alias]
+    elif re.fullmatch(rf"({'|'.join(ALIASES)})-\d[-\d.]*", alias):
+        name = f"claude-{alias.replace('.', '-')}"
+    known = next((model for part, model in _EXCEPTIONS.items() if part in name), Model())
+    model = replace(known if "claude" in name else _NOT_CLAUDE, id=name)
+    window = window or model.window
+    # Some servers refuse a request whose prompt and `max_tokens` together pass the window.
+    limit = model.max_tokens if model.is_claude else min(model.max_tokens, window // 5)
+    return replace(model, window=window, max_tokens=limit)
+
+
+def find_endpoint(base_url: str | None, setting: str | None) -> Endpoint:
+    official = not base_url or urlsplit(base_url).hostname == "api.anthropic.com"
+    return ANTHROPIC if official or setting == "anthropic" else Endpoint()
+
+
+def check_effort(effort: str) -> str:
+    if effort.lower() not in EFFORTS:
+        raise KioskError(f"{effort!r} is not an effort level. Use one of: {', '.join(EFFORTS)}.")
+    return effort.lower()

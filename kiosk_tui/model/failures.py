@@ -1,0 +1,59 @@
+"""What a failed request means, and what the user can do about it."""
+
+import re
+from typing import TYPE_CHECKING, Literal
+
+from kiosk_tui.contracts.errors import KioskError
+
+if TYPE_CHECKING:
+    import anthropic
+
+Kind = Literal["transient", "overflow", "thinking", "media", "fatal"]
+
+_TRANSIENT = {
+    "rate_limit_error": "Rate limited",
+    "overloaded_error": "The API is overloaded",
+    "api_error": "The API had an internal error",
+    "timeout_error": "The API timed out",
+}
+_REPAIRABLE: dict[Kind, str] = {
+    "overflow": "prompt is too long|input is too long|exceed context limit"
+    "|exceeds the available context size|maximum context length",
+    "thinking": "bound to a different conversation|invalid `signature`|cannot be modified",
+    "media": r"\b(image|pdf|document)s?\b",
+}
+_NEXT_STEPS = {
+    401: "Check ANTHROPIC_API_KEY, or store a key with /login.",
+    402: "Check the plan and balance in the Claude Console.",
+    403: "Check that this key may use this model.",
+    404: "Check the model's name (--model) and ANTHROPIC_BASE_URL.",
+}
+
+
+class RequestFailed(KioskError):
+    def __init__(self, text: str, kind: Kind, status: int | None = None, wait: float | None = None) -> None:
+        super().__init__(text)
+        self.kind = kind
+        self.status = status
+        self.wait = wait  # seconds that the server asked for
+
+
+def classify(error: "anthropic.APIStatusError") -> RequestFailed:
+    """An error inside a stream has status 200, so its type counts as much as its status."""
+    status, headers = error.status_code, error.response.headers
+    said = str(error.api_message or error.message)[:1000]
+    transient = error.type in _TRANSIENT or status in (408, 409, 429) or status >= 500
+    transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), transient)
+    if transient and error.error_code != "enforced_spend_limit_reached":
+        wait = _number(headers.get("retry-after-ms"), 0.001) or _number(headers.get("retry-after"), 1)
+        cause = _TRANSIENT.get(error.type or "", f"The server answered {status}: {said}")
+        return RequestFailed(cause, "transient", status, wait)
+    kind: Kind = "overflow" if status == 413 else "fatal"
+    if status in (200, 400):
+        kind = next((name for name, words in _REPAIRABLE.items() if re.search(words, said, re.I)), kind)
+    text = f"The server refused the request ({status}): {said.rstrip('.')}. {_NEXT_STEPS.get(status, '')}"
+    return RequestFailed(text.strip(), kind, status)
+
+
+def _number(text: str | None, scale: float) -> float | None:
+    return float(text) * scale if text and re.fullmatch(r"\d+(\.\d+)?", text) else None

@@ -1,6 +1,10 @@
+import contextlib
 import os
 
 import pytest
+
+from kiosk_tui.demo.server import KEY, MessagesServer
+from tests.harness import Driver
 
 
 @pytest.fixture(autouse=True)
@@ -8,9 +12,8 @@ def home(tmp_path_factory, monkeypatch):
     """Every test has an empty home and none of the machine's credentials or settings."""
     folder = tmp_path_factory.mktemp("home").resolve()
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "CLAUDE", "KIOSK_", "XDG_", "GIT_")) or name.lower().endswith(
-            "_proxy"
-        ):
+        ours = name.startswith(("ANTHROPIC_", "CLAUDE", "KIOSK_", "XDG_", "GIT_"))
+        if ours or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     return folder
@@ -22,3 +25,38 @@ def root(tmp_path):
     folder = tmp_path.resolve() / "project"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Start a scripted server and point Kiosk at it. The test fails unless it refused `refusals` requests."""
+    with contextlib.ExitStack() as stack:
+        started = []
+
+        def start(script, refusals=0, **options):
+            server = stack.enter_context(MessagesServer(script, **options))
+            started.append((server, refusals))
+            monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+            monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+            monkeypatch.setenv("KIOSK_ENDPOINT", "anthropic")
+            return server
+
+        yield start
+    for server, expected in started:
+        assert len(server.refusals) == expected, server.refusals
+
+
+@pytest.fixture
+async def kiosk(root):
+    """Open the engine in the project. Opening it again first closes the last one, as quitting would."""
+    opened = []
+
+    async def start(at=root, **options):
+        if opened:
+            await opened.pop().workbench.close()
+        opened.append(Driver(at, **options))
+        return await opened[0].open()
+
+    yield start
+    if opened:
+        await opened.pop().workbench.close()

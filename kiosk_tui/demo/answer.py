@@ -22,7 +22,8 @@ class Answer:
         self._parts = _parts(reply, prompt)
         self.content = [_block(part, prompt.settings.shows_thinking) for part in self._parts]
         self.usage = usage
-        self._head = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": model_id}
+        self.id = new_id("msg")
+        self._head = {"id": self.id, "type": "message", "role": "assistant", "model": model_id}
 
     def message(self) -> Json:
         return self._head | {"content": self.content, **self._ending(), "usage": self.usage | self._output()}

@@ -21,7 +21,9 @@ class Connection(BaseHTTPRequestHandler):
     server: "Listener"
 
     def do_POST(self) -> None:
-        self.server.respond(self, self.rfile.read(int(self.headers.get("content-length", 0))))
+        length = int(self.headers.get("content-length", 0))
+        if len(body := self.rfile.read(length)) == length:  # or the client left in mid-request
+            self.server.respond(self, body)
 
     do_GET = do_POST
 

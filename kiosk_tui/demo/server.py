@@ -35,6 +35,7 @@ class Exchange:
     headers: dict[str, str] = field(repr=False)
     reply: Reply | Failure
     usage: Json = field(default_factory=dict)  # the input side; empty for a failure
+    message_id: str = ""
     finished: bool = False  # the whole reply was sent
 
     @property
@@ -127,7 +128,7 @@ class MessagesServer:
             connection.send_failure(reply)
             return
         answer = self._answer(reply, request["model"], prompt)
-        exchange.usage = answer.usage
+        exchange.usage, exchange.message_id = answer.usage, answer.id
         self.exchanges.append(exchange)
         if request.get("stream"):
             connection.send_stream(answer, exchange.finish)

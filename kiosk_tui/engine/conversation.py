@@ -1,0 +1,93 @@
+"""A journal together with its views, kept in step."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from kiosk_tui import __version__
+from kiosk_tui.context.ledger import Ledger
+from kiosk_tui.context.window import Window
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.events import Listener
+from kiosk_tui.contracts.records import Header, Level, Note, Notice, Prefix, Rebuild, Record, Result
+from kiosk_tui.contracts.text import count, text_block
+from kiosk_tui.store.journal import Journal
+
+LOST = (
+    "Kiosk stopped before this call's result was saved. It may have run in part: check before repeating it."
+)
+
+
+class Conversation:
+    def __init__(self, journal: Journal, emit: Listener) -> None:
+        self.journal = journal
+        self.emit = emit
+        self.window = Window()
+        self.ledger = Ledger()
+        self.prefix: Prefix | None = None
+        self.seen: dict[str, str] = {}
+
+    async def load(self) -> None:
+        """Fold and emit what is stored."""
+        for record in self.journal.replay():
+            self._fold(record)
+            self.emit(record)
+            if record.n % 500 == 0:
+                await asyncio.sleep(0)
+
+    def begin(self, root: Path) -> None:
+        """Start a new journal, or mend what a crash left of a loaded one."""
+        if not self.journal.stored:
+            self.record(Header(version=__version__, root=str(root)))
+        if self.journal.damaged:
+            damage = count(self.journal.damaged, "damaged part")
+            self.tell(f"Skipped {damage} of {self.journal.path}. Every intact record is loaded.", "warning")
+        if self.window.has_gap:
+            self.record(Rebuild(reason="part of the journal was damaged", strip_thinking=True))
+        self.close_calls(LOST)
+
+    def record(self, record: Record) -> None:
+        self.journal.append(record)
+        self._fold(record)
+        self.emit(record)
+
+    def update(self, note: Note) -> None:
+        """Record the note unless it is what the model was last told on its topic."""
+        if self.window.notes.get(note.topic) != note.text:
+            self.record(note)
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """For work that has no turn to fail: a full disk becomes a message."""
+        try:
+            yield
+        except KioskError as error:
+            self.tell(str(error), "error")
+
+    def tell(self, text: str, level: Level = "info") -> None:
+        """Say something to the user that is not worth keeping, or cannot be kept."""
+        self.emit(Notice(level=level, text=text))
+
+    def close_calls(self, explanation: str) -> None:
+        """Give every call that has no result one that says why."""
+        for id, call in list(self.window.open_calls.items()):
+            target = next((value for value in call["input"].values() if isinstance(value, str)), "")
+            self.record(
+                Result(
+                    call_id=id,
+                    tool=call["name"],
+                    target=target[:500],
+                    status="interrupted",
+                    content=[text_block(explanation)],
+                    summary="interrupted",
+                )
+            )
+
+    def _fold(self, record: Record) -> None:
+        self.window.apply(record)
+        self.ledger.apply(record)
+        if isinstance(record, Prefix):
+            self.prefix = record
+        elif isinstance(record, Result):
+            self.seen.update(record.seen)

@@ -1,0 +1,23 @@
+"""What the command line asks for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kiosk_tui.contracts.access import Mode
+
+
+@dataclass(frozen=True)
+class Options:
+    root: Path
+    model: str | None = None
+    effort: str | None = None
+    mode: Mode | None = None
+    allowed: tuple[str, ...] = ()
+    disallowed: tuple[str, ...] = ()
+    max_turns: int | None = None
+    append_system_prompt: str | None = None
+    trust: bool = False
+    prompt: str = ""
+    latest: bool = False  # go on with the latest conversation
+    resume: str | None = None  # or with this one; empty to pick
+    demo_prompts: tuple[str, ...] = ()  # what the scripted model can answer, if that is the model

@@ -1,0 +1,3 @@
+from kiosk_tui.cli import main
+
+main()

@@ -1,0 +1,144 @@
+"""The `kiosk` command: arguments, then a front end. Nothing heavy is imported until one is chosen."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from kiosk_tui import __version__
+from kiosk_tui.contracts.access import MODES
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.text import visible
+from kiosk_tui.engine.options import Options
+from kiosk_tui.model.catalogue import ALIASES, EFFORTS
+
+_LAZY_PACKAGES = ("anthropic", "httpx2", "pydantic", "opentelemetry", "rich", "textual")
+
+
+def main() -> None:
+    # Imports make many objects and no garbage. Each front end turns collection on once it is up.
+    gc.disable()
+    if sys.version_info >= (3, 15):
+        sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").startswith(_LAZY_PACKAGES))
+        sys.set_lazy_imports("all")
+    arguments = _parser().parse_intermixed_args()
+    try:
+        status = _run(arguments)
+    except KioskError as error:
+        print(f"kiosk: {visible(str(error))}", file=sys.stderr)
+        status = 1
+    except KeyboardInterrupt:
+        status = 130
+    gc.freeze()  # spares the interpreter a last collection of everything
+    sys.exit(status)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="kiosk", description="A full-screen coding agent.", allow_abbrev=False
+    )
+    add = parser.add_argument
+    add("prompt", nargs="*", help="what to ask first")
+    add("--version", action="version", version=f"kiosk {__version__}")
+    add(
+        "--demo",
+        action="store_true",
+        help="try Kiosk on a sample app with a scripted model: no key, no network",
+    )
+    add(
+        "-c", "--continue", dest="latest", action="store_true", help="go on with the latest conversation here"
+    )
+    add("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with this conversation, or pick one")
+    add("--model", help=f"a model's id, or one of: {', '.join(ALIASES)} (default: sonnet)")
+    add("--effort", choices=EFFORTS, type=str.lower, help="how hard the model thinks (default: high)")
+    add("--append-system-prompt", metavar="TEXT", help="add this to the system prompt")
+    add("--max-turns", type=_positive, metavar="N", help="stop a turn after N requests")
+
+    add = parser.add_argument_group("permissions").add_argument
+    add("--permission-mode", choices=[*MODES, "manual"], metavar="MODE", help=", ".join(MODES))
+    for name, effect in (("allowed", "allow"), ("disallowed", "deny")):
+        flags = (f"--{name}Tools", f"--{name}-tools")
+        add(
+            *flags,
+            dest=name,
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="RULE",
+            help=f"rules to {effect}",
+        )
+    add("--trust", action="store_true", help="let this project's settings apply, for this run")
+
+    add = parser.add_argument_group("without the screen").add_argument
+    add("-p", "--print", action="store_true", help="answer the prompt, or standard input, and exit")
+    add("--output-format", choices=("text", "json", "stream-json"), default="text")
+    add("--verbose", action="store_true", help="list each tool call on standard error")
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    try:
+        root = Path.cwd()
+    except OSError:
+        raise KioskError("The working directory no longer exists. Change to one that does.") from None
+    options = Options(
+        root=root,
+        model=arguments.model,
+        effort=arguments.effort,
+        mode="default" if arguments.permission_mode == "manual" else arguments.permission_mode,
+        allowed=tuple(arguments.allowed),
+        disallowed=tuple(arguments.disallowed),
+        max_turns=arguments.max_turns,
+        append_system_prompt=arguments.append_system_prompt,
+        trust=arguments.trust,
+        prompt=" ".join(arguments.prompt),
+        resume=arguments.resume,
+        latest=arguments.latest,
+    )
+    if not arguments.demo and (status := _front_end(arguments, options)) is not None:
+        return status
+    with _in_demo(options) as demo_options:
+        return _front_end(arguments, demo_options) or 0
+
+
+def _front_end(arguments: argparse.Namespace, options: Options) -> int | None:
+    """The exit status, or None if the user asked for the demo."""
+    if arguments.print:
+        from kiosk_tui.headless.run import run_headless
+
+        return run_headless(options, arguments.output_format, arguments.verbose)
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        raise KioskError('The full screen needs a terminal. In a pipe or a script, use: kiosk -p "PROMPT"')
+    os.environ.setdefault("TEXTUAL_FPS", "500")  # so that a key is drawn at once; streaming has its own pace
+    from kiosk_tui.ui.launch import run_screen
+
+    return run_screen(options)
+
+
+@contextmanager
+def _in_demo(options: Options) -> Iterator[Options]:
+    """The demo reads none of the user's settings or credentials and leaves nothing behind."""
+    from kiosk_tui.demo.tour import demo
+
+    with demo() as running:
+        for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "CLAUDE_", "KIOSK_"))]:
+            del os.environ[name]
+        for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CLAUDE_CONFIG_DIR"):
+            os.environ[name] = str(running.root.parent / name.lower())
+        os.environ.update(
+            ANTHROPIC_BASE_URL=running.url,
+            ANTHROPIC_API_KEY=running.key,
+            KIOSK_ENDPOINT="anthropic",
+            no_proxy="*",
+        )
+        yield replace(options, root=running.root, demo_prompts=running.prompts, resume=None, latest=False)

@@ -1,0 +1,93 @@
+"""What a slash command is, and what it may ask of the front end that runs it."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.engine.workbench import Workbench
+from kiosk_tui.store.history import Stored
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    detail: str = ""
+
+
+class Host(Protocol):
+    workbench: Workbench
+
+    def show(self, title: str, text: str) -> None:
+        """Show plain text. It is no part of the conversation."""
+
+    async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
+        """The index of the user's choice; None if they make none."""
+
+    async def ask(self, title: str, about: str, default: str = "", secret: bool = False) -> str | None:
+        """A line of text from the user; None if they give none."""
+
+    async def open(self, stored: Stored | None) -> None:
+        """Leave this conversation for a stored one, or a new one."""
+
+    def keys(self) -> Sequence[tuple[str, str]]:
+        """Each key and what it does."""
+
+    def leave(self, for_demo: bool = False) -> None: ...
+
+
+Run = Callable[[Host, str], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Command:
+    names: tuple[str, ...]
+    hint: str
+    description: str
+    run: Run
+    during_turn: bool
+
+    @property
+    def usage(self) -> str:
+        return f"/{self.names[0]} {self.hint}".strip()
+
+
+COMMANDS: dict[str, Command] = {}  # by name and by alias
+
+
+def command(*names: str, hint: str = "", during_turn: bool = True) -> Callable[[Run], Run]:
+    """Register a command. The first line of its docstring describes it in help and completion."""
+
+    def register(run: Run) -> Run:
+        description = (run.__doc__ or "").split("\n")[0].rstrip(".")
+        COMMANDS.update(dict.fromkeys(names, Command(names, hint, description, run, during_turn)))
+        return run
+
+    return register
+
+
+def all_commands() -> list[Command]:
+    return sorted(set(COMMANDS.values()), key=lambda command: command.names)
+
+
+def parse(text: str) -> tuple[Command, str] | None:
+    """None if the text is a message, as one that starts with a path is."""
+    if not (match := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", text.strip(), re.DOTALL)):
+        return None
+    if (found := COMMANDS.get(match[1].lower())) is None:
+        import difflib
+
+        near = "".join(f" Did you mean /{name}?" for name in difflib.get_close_matches(match[1], COMMANDS, 1))
+        raise KioskError(f"There is no command /{match[1]}.{near} /help lists them.")
+    return found, match[2] or ""
+
+
+def columns(rows: Sequence[Sequence[str]], numeric: Sequence[int] = ()) -> str:
+    """Plain text in aligned columns; those in `numeric` align right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = (
+        (cell.rjust(widths[at]) if at in numeric else cell.ljust(widths[at]) for at, cell in enumerate(row))
+        for row in rows
+    )
+    return "\n".join("  ".join(row).rstrip() for row in aligned)

@@ -1,0 +1,116 @@
+"""`kiosk -p`: one prompt or command through the same engine, with nobody to ask."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import select
+import signal
+import sys
+from collections.abc import Sequence
+
+from kiosk_tui.commands.registry import Choice, columns, parse
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.events import Event
+from kiosk_tui.contracts.records import Notice
+from kiosk_tui.contracts.text import decode
+from kiosk_tui.engine.options import Options
+from kiosk_tui.engine.workbench import Workbench
+from kiosk_tui.headless.output import Output, warn
+from kiosk_tui.store.history import Stored
+
+MAX_INPUT = 10 * 1024 * 1024
+INPUT_PATIENCE = 3  # seconds; some callers leave standard input open and never write to it
+
+
+class HeadlessHost:
+    def __init__(self, options: Options, format: str, verbose: bool) -> None:
+        self.workbench = Workbench(options, attended=False)
+        self._format = format
+        self._verbose = verbose
+        self._output: Output | None = None
+        self._shown: list[str] = []
+        self._signal = 0
+
+    async def run(self, prompt: str) -> int:
+        try:
+            command = parse(prompt)
+            await self.open(self.workbench.requested())
+            output = self._output = Output(self.workbench.session, self._format, self._verbose)
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
+            output.begin()
+            if command:
+                await command[0].run(self, command[1])
+            else:
+                await self.workbench.client.connected()
+                self.workbench.session.submit(prompt)
+            gc.freeze()
+            gc.enable()
+            await self.workbench.session.finished()
+            output.answer = "\n\n".join(self._shown) or output.answer
+            output.end()
+            return 128 + self._signal if self._signal else int(output.ending != "done")
+        finally:
+            await self.workbench.close()
+
+    def show(self, title: str, text: str) -> None:
+        self._shown.append(f"{title}\n{text}".strip())
+
+    async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
+        listed = columns([(choice.label, choice.detail) for choice in choices])
+        self.show(title, f"{about}\n{listed}\nRun `kiosk` without -p to choose.".strip())
+        return None
+
+    async def ask(self, title: str, about: str, default: str = "", secret: bool = False) -> str | None:
+        return None
+
+    async def open(self, stored: Stored | None) -> None:
+        session = await self.workbench.open(self._receive, stored)
+        if not self.workbench.settings.trusted:
+            warn(f"not applied without --trust: {'; '.join(self.workbench.settings.grants)}")
+        if self._format != "text":
+            await session.conversation.ledger.load_prices()
+
+    def keys(self) -> Sequence[tuple[str, str]]:
+        return ()
+
+    def leave(self, for_demo: bool = False) -> None:
+        self.workbench.session.interrupt()
+
+    def _receive(self, event: Event) -> None:
+        if self._output:
+            self._output.receive(event)
+        elif isinstance(event, Notice) and not event.n:  # one with a number is only being replayed
+            warn(event.text)
+
+    def _stop(self, number: int) -> None:
+        self._signal = number
+        self.leave()
+
+
+def run_headless(options: Options, format: str, verbose: bool) -> int:
+    prompt = "\n\n".join(filter(str.strip, (options.prompt, _standard_input(patient=not options.prompt))))
+    if not prompt:
+        hint = " It goes before --allowedTools and --disallowedTools." * bool(
+            options.allowed or options.disallowed
+        )
+        raise KioskError(f'Give a prompt: kiosk -p "PROMPT", or on standard input.{hint}')
+    with contextlib.suppress(BrokenPipeError):
+        return asyncio.run(HeadlessHost(options, format, verbose).run(prompt))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+    return 128 + signal.SIGPIPE
+
+
+def _standard_input(patient: bool) -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    if not patient and not select.select([sys.stdin], [], [], INPUT_PATIENCE)[0]:
+        warn(
+            f"going on without standard input, silent for {INPUT_PATIENCE} s. `< /dev/null` skips this wait."
+        )
+        return ""
+    data = sys.stdin.buffer.read(MAX_INPUT + 1)
+    if len(data) > MAX_INPUT:
+        raise KioskError("Standard input is over 10 MB. Save it as a file and name that in the prompt.")
+    return decode(data)

@@ -1,0 +1,164 @@
+"""The two dialogs: choose from a list, and type a line."""
+
+import time
+from collections.abc import Sequence
+from typing import TypeVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import ModalScreen
+
+from kiosk_tui.commands.registry import Choice
+from kiosk_tui.ui.approval import QUIET_SECONDS
+from kiosk_tui.ui.draw.entries import Plain
+from kiosk_tui.ui.draw.lines import PLAIN, Line, box, key_hints, pad, spread, wrap
+from kiosk_tui.ui.draw.scroll import Scroll
+from kiosk_tui.ui.theme import Palette
+from kiosk_tui.ui.view import LinesView
+
+MAX_CHOICES_SHOWN = 12
+MAX_NUMBERED = 4  # a longer list is searched by typing
+
+Value = TypeVar("Value")
+
+
+class Dialog(ModalScreen[Value | None]):
+    """A title, a text that scrolls if it must, and controls."""
+
+    def __init__(self, palette: Palette, title: str, about: str) -> None:
+        super().__init__()
+        self.palette = palette
+        self.typed = ""
+        self._title = title
+        self._about = Scroll(palette)
+        self._about.show([Plain(about, words=True)] if about else [])
+        self._view = _DialogView(self)
+        self._opened = time.monotonic()
+
+    def controls(self, width: int) -> tuple[list[Line], Line]:
+        """The lines under the text, and the keys to name in the frame."""
+        raise NotImplementedError
+
+    def press(self, event: events.Key) -> None:
+        """A key that the dialog has no use for itself."""
+        if event.key == "backspace":
+            self.typed = self.typed[:-1]
+        elif event.key == "ctrl+u":
+            self.typed = ""
+        elif event.is_printable:
+            self.typed += event.character or ""
+
+    def compose(self) -> ComposeResult:
+        yield self._view
+
+    def lines(self, width: int) -> list[Line]:
+        palette = self.palette
+        controls, hints = self.controls(width - 4)
+        about = self._about.view(width - 4, max(1, self.app.size.height - 5 - len(controls)))
+        if about:
+            about.append([] if self._about.at_end else key_hints(palette, ("↓ pgdn", "there is more")))
+        return box(
+            [(self._title, palette.bold + palette.accent)], about + controls, hints, width, palette.accent
+        )
+
+    def on_key(self, event: events.Key) -> None:
+        event.stop()
+        event.prevent_default()
+        if not self.is_current or (event.time - self._opened < QUIET_SECONDS and self.guarded(event)):
+            return
+        if event.key in ("escape", "ctrl+c"):
+            self.dismiss(None)
+        elif event.key in ("pageup", "pagedown"):
+            self._about.page(1 if event.key == "pagedown" else -1)
+        else:
+            self.press(event)
+        self._view.on_resize()
+
+    def guarded(self, event: events.Key) -> bool:
+        """Whether this key would decide something, and so must not be one that was already on its way."""
+        return False
+
+    def on_paste(self, event: events.Paste) -> None:
+        self.typed += " ".join(event.text.split())
+        self._view.on_resize()
+
+
+class _DialogView(LinesView):
+    def __init__(self, dialog: "Dialog[Value]") -> None:
+        super().__init__(dialog.palette)
+        self._lines = dialog.lines
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        return self._lines(width)
+
+    def on_resize(self) -> None:
+        self.set_height(len(self._lines(self.size.width or 80)))
+
+
+class Picker(Dialog[int]):
+    def __init__(self, palette: Palette, title: str, about: str, choices: Sequence[Choice]) -> None:
+        super().__init__(palette, title, about)
+        self._choices = choices
+        self._numbered = len(choices) <= MAX_NUMBERED
+        self._row = 0
+
+    def guarded(self, event: events.Key) -> bool:
+        return self._numbered and event.key.isdecimal()
+
+    def press(self, event: events.Key) -> None:
+        matches = self._matches()
+        if event.key in ("up", "down") and matches:
+            self._row = (self._row + (1 if event.key == "down" else -1)) % len(matches)
+        elif event.key == "enter" and matches:
+            self.dismiss(matches[min(self._row, len(matches) - 1)])
+        elif not self._numbered:
+            super().press(event)
+            self._row = 0
+        elif event.key.isdecimal() and int(event.key) - 1 in matches:
+            self.dismiss(int(event.key) - 1)
+
+    def controls(self, width: int) -> tuple[list[Line], Line]:
+        palette, matches = self.palette, self._matches()
+        lines: list[Line] = []
+        if not self._numbered:
+            search = (self.typed, PLAIN) if self.typed else ("type to search", palette.muted)
+            lines = [spread([("❯ ", palette.accent), search], [(f"{len(matches)}", palette.muted)], width)]
+        first = max(0, self._row - MAX_CHOICES_SHOWN + 1)
+        for row, index in enumerate(matches[first : first + MAX_CHOICES_SHOWN], first):
+            choice, chosen = self._choices[index], row == self._row
+            mark = ("▸ " if chosen else "  ") + f"{index + 1} " * self._numbered
+            line = spread(
+                [(mark, palette.accent), (choice.label, PLAIN)], [(choice.detail, palette.muted)], width
+            )
+            lines.append(pad(line, width, palette.on_surface if chosen else PLAIN))
+        return lines, key_hints(palette, ("↑↓", "select"), ("enter", "choose"), ("esc", "close"))
+
+    def _matches(self) -> list[int]:
+        words = [] if self._numbered else self.typed.casefold().split()
+        texts = (f"{choice.label} {choice.detail}".casefold() for choice in self._choices)
+        return [index for index, text in enumerate(texts) if all(word in text for word in words)]
+
+
+class Question(Dialog[str]):
+    def __init__(self, palette: Palette, title: str, about: str, default: str, secret: bool) -> None:
+        super().__init__(palette, title, about)
+        self._default = default
+        self._secret = secret
+
+    def press(self, event: events.Key) -> None:
+        if event.key == "enter":
+            self.dismiss(self.typed.strip() or self._default)
+        else:
+            super().press(event)
+
+    def controls(self, width: int) -> tuple[list[Line], Line]:
+        palette = self.palette
+        typed = "•" * len(self.typed) if self._secret else self.typed
+        spans = [
+            ("❯ ", palette.accent),
+            (typed, PLAIN),
+            ("▏", palette.accent),
+            (self._default * (not typed), palette.muted),
+        ]
+        lines = [pad(line, width, palette.on_surface) for line in wrap(spans, width, words=False)[-4:]]
+        return lines, key_hints(palette, ("enter", "accept"), ("esc", "close"))

@@ -1,0 +1,73 @@
+"""The box that the user types in. It keeps the focus, and offers each key to the rest of the screen first."""
+
+from collections.abc import Callable
+
+from textual import events
+from textual.binding import Binding
+from textual.widgets import TextArea
+
+from kiosk_tui.contracts.text import visible
+
+MAX_ROWS = 10
+NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
+
+_ACTIONS = {
+    key: binding.action
+    for binding in Binding.make_bindings(TextArea.BINDINGS)
+    for key in binding.key.split(",")
+} | {"alt+b": "cursor_word_left", "alt+f": "cursor_word_right"}
+
+
+class Draft(TextArea, inherit_bindings=False):
+    def __init__(
+        self, intercept: Callable[[events.Key | events.Paste], bool], changed: Callable[[], None]
+    ) -> None:
+        super().__init__(highlight_cursor_line=False, placeholder="Ask, or / for commands")
+        self.cursor_blink = False  # an idle Kiosk does nothing
+        self.match_cursor_bracket = False
+        self._intercept = intercept
+        self._changed = changed
+
+    def put(self, text: str) -> None:
+        self.replace(text, (0, 0), self.document.end, maintain_selection_offset=False)
+
+    def take(self) -> str:
+        text = self.text
+        self.put("")
+        return text
+
+    async def on_key(self, event: events.Key) -> None:
+        """Bindings would run later than plain keys do, and so reorder a burst of typing."""
+        event.stop()
+        event.prevent_default()
+        if self._intercept(event):
+            return
+        if event.key in NEWLINE_KEYS:
+            self._type("\n")
+        elif event.is_printable and event.character:
+            self._type(event.character)
+        elif event.key in _ACTIONS:
+            await self.run_action(_ACTIONS[event.key])
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        event.prevent_default()
+        self._intercept(event)
+        self._type(visible(event.text.replace("\r\n", "\n").replace("\r", "\n")))
+
+    def on_text_area_changed(self, event: TextArea.Changed) -> None:
+        event.stop()
+        self._fit()
+        self._changed()
+
+    def on_resize(self) -> None:
+        self.call_next(self._fit)
+
+    def _type(self, text: str) -> None:
+        self.replace(text, *self.selection, maintain_selection_offset=False)
+
+    def _fit(self) -> None:
+        # `height: auto` would lay the whole screen out at every key.
+        rows = min(MAX_ROWS, self.wrapped_document.height)
+        if self.styles.height is None or self.styles.height.value != rows:
+            self.styles.height = rows

@@ -1,0 +1,1 @@
+"""Turning text into lines of styled cells. Nothing here is a widget."""

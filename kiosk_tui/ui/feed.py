@@ -1,0 +1,146 @@
+"""Turning the engine's events into the transcript's entries and the log's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import overload
+
+from kiosk_tui.context.items import Item
+from kiosk_tui.contracts.events import CallRunning, Delta, Event, Requesting, Retrying, TurnEnded
+from kiosk_tui.contracts.records import Instruction, Notice, Prefix, Prompt, Rebuild, Reply, Result
+from kiosk_tui.contracts.text import Json, strip_escapes
+from kiosk_tui.ui.draw.chunks import Splitter, split
+from kiosk_tui.ui.draw.entries import CallLine, Entry, Prose, Remark, Said, Thought
+
+KEPT_TAIL = 4000  # characters of a running call's output, or of a thought
+_SAID_ON_FAILURE = 200
+
+
+@dataclass(slots=True)
+class LogRow:
+    """The rest of a call is read from the journal when it is selected."""
+
+    call_id: str
+    reply: int  # the numbers of its records
+    result: int
+    line: CallLine
+    verdict: str = ""
+    seconds: float = 0
+
+
+@dataclass
+class _Stream:
+    kind: str
+    waiting: list[str] = field(default_factory=list)
+    splitter: Splitter = field(default_factory=Splitter)
+    frozen: list[Entry] = field(default_factory=list)
+    thought: str = ""
+
+    def entries(self) -> list[Entry]:
+        text, self.waiting = "".join(self.waiting), []
+        if self.kind == "thinking":
+            self.thought = (self.thought + text)[-KEPT_TAIL:]
+            return [Thought(self.thought)] if self.thought.strip() else []
+        self.frozen += [Prose(*chunk) for chunk in self.splitter.feed(text)]
+        return [*self.frozen, *(Prose(*chunk) for chunk in self.splitter.rest())]
+
+
+class Feed(Sequence[Entry]):
+    """What is settled, followed by what is still moving."""
+
+    def __init__(self) -> None:
+        self.settled: list[Entry] = []
+        self.rows: list[LogRow] = []
+        self.inserted: list[int] = []  # where entries went in ahead of moving ones, for a view to allow for
+        self._moving: list[Entry] = []
+        self._streams: dict[int, _Stream] = {}
+        self._running: dict[str, LogRow] = {}
+        self._estimates: list[tuple[int, LogRow, Item]] = []
+        self._reply = 0
+
+    def __len__(self) -> int:
+        return len(self.settled) + len(self._moving)
+
+    @overload
+    def __getitem__(self, index: int) -> Entry: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Entry]: ...
+    def __getitem__(self, index: int | slice) -> Entry | Sequence[Entry]:
+        if isinstance(index, slice):
+            return [*self.settled, *self._moving][index]
+        return self.settled[index] if index < len(self.settled) else self._moving[index - len(self.settled)]
+
+    def flush(self, queued: Sequence[str]) -> None:
+        """Deltas only pile up until this is called, once a frame."""
+        self._moving = [entry for stream in self._streams.values() for entry in stream.entries()]
+        self._moving += [row.line for row in self._running.values()]
+        self._moving += [Said(text, queued=True) for text in queued]
+
+    def add(self, *entries: Entry) -> None:
+        self.inserted += [len(self.settled)] * len(entries) * bool(self._streams)
+        self.settled += entries
+
+    def receive(self, event: Event, item: Item | None) -> None:
+        """`item` is the newest in the window."""
+        match event:
+            case Delta() if event.kind != "input":
+                if event.block not in self._streams:
+                    self._streams[event.block] = _Stream(event.kind)
+                self._streams[event.block].waiting.append(event.text)
+            case Requesting() | Retrying():
+                self._streams.clear()
+            case Reply():
+                self._streams.clear()
+                self._reply = event.n
+                self._reconcile()
+                self.add(*(entry for block in event.content for entry in _entries(block)))
+            case CallRunning():
+                row = self._row(event.call_id, event.tool, event.target)
+                row.line = replace(
+                    row.line, output=strip_escapes(row.line.output + event.output)[-KEPT_TAIL:]
+                )
+            case Result():
+                self._finish(event, item)
+            case Prompt():
+                self.add(Said(event.text))
+            case Instruction():
+                text = f"{event.label} · {event.why if event.change == 'loaded' else event.change}"
+                self.add(Remark("info", text, item.tokens if item and event.sent else 0))
+            case Prefix() | Rebuild() if event.reason:
+                self.add(Remark("info", f"Context rebuilt: {event.reason}"))
+            case Notice():
+                self.add(Remark(event.level, event.text))
+            case TurnEnded():
+                self._streams.clear()
+                self._running.clear()
+                if event.ending == "interrupted":
+                    self.add(Remark("interrupted", "Stopped. Say what Kiosk should do instead."))
+
+    def _row(self, call_id: str, tool: str, target: str) -> LogRow:
+        if call_id not in self._running:
+            self._running[call_id] = LogRow(call_id, self._reply, 0, CallLine(tool, target[:500], "running"))
+            self.rows.append(self._running[call_id])
+        return self._running[call_id]
+
+    def _finish(self, result: Result, item: Item | None) -> None:
+        row = self._row(result.call_id, result.tool, result.target)
+        del self._running[result.call_id]
+        tokens = item.tokens if item else 0
+        row.line = CallLine(result.tool, result.target, result.status, result.summary, tokens, result.diff)
+        row.result, row.verdict, row.seconds = result.n, result.verdict, result.seconds
+        if item:
+            self._estimates.append((len(self.settled), row, item))
+        self.add(row.line)
+        if result.summary == "failed":
+            self.add(Remark("info", result.content[0]["text"].partition("\n")[0][:_SAID_ON_FAILURE]))
+
+    def _reconcile(self) -> None:
+        """The API has now counted the results that were estimates."""
+        for index, row, item in self._estimates:
+            row.line = self.settled[index] = replace(row.line, tokens=item.tokens)
+        self._estimates.clear()
+
+
+def _entries(block: Json) -> list[Entry]:
+    if block["type"] == "text":
+        return [Prose(*chunk) for chunk in split(block["text"])]
+    return [Thought(block["thinking"][-KEPT_TAIL:])] if block.get("thinking", "").strip() else []

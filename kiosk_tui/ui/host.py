@@ -1,0 +1,149 @@
+"""What the screen does for the user's input and for commands."""
+
+import asyncio
+import gc
+import sys
+from collections.abc import Awaitable, Sequence
+from typing import Any
+
+from textual.app import App
+
+from kiosk_tui.commands.access import login, trust
+from kiosk_tui.commands.conversations import resume
+from kiosk_tui.commands.registry import Choice, parse
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.engine.workbench import Workbench
+from kiosk_tui.store.history import Stored
+from kiosk_tui.ui.dialogs import Dialog, Picker, Question, Value
+from kiosk_tui.ui.draw.entries import Remark, titled
+from kiosk_tui.ui.draw.markdown import draw_markdown
+from kiosk_tui.ui.keys import KEYS, Keys
+from kiosk_tui.ui.panes import Panes
+from kiosk_tui.ui.theme import Palette
+
+_WELCOME = (
+    "Ask about the code, or for a change. Kiosk asks before it edits a file or runs a command that could."
+)
+_DEMO = (
+    "The model here is a script, not Claude, and the costs are pretend. All else is real: the tools work on "
+    "a temporary copy of Kiosque, a small ordering app. Press ↑ for what it can answer:\n"
+)
+
+
+class ScreenHost:
+    def __init__(self, app: App[Any], workbench: Workbench, palette: Palette) -> None:
+        self.workbench = workbench
+        self.wants_demo = False
+        self._app = app
+        self._palette = palette
+        self._keys = Keys(self)
+        self._deferred: list[str] | None = None  # sent while one conversation was giving way to another
+        self.panes = Panes(workbench, palette, self._keys.intercept)
+
+    async def start(self) -> None:
+        """All that can wait until the first frame is on the screen."""
+        options = self.workbench.options
+        self.workbench.session.briefing.watch()
+        if not self.workbench.settings.trusted:
+            await self._reporting(trust(self, ""))
+        if options.resume == "":
+            await self._reporting(resume(self, ""))
+        await self._reporting(self._connect())
+        if options.prompt:
+            self.send(options.prompt)
+
+    def send(self, text: str) -> None:
+        if self._deferred is not None:
+            return self._deferred.append(text)
+        session = self.workbench.session
+        self.panes.transcript.scroll.top = None
+        try:
+            command = parse(text)
+            if command and session.busy and not command[0].during_turn:
+                raise KioskError(f"/{command[0].names[0]} has to wait for the turn to end. Esc stops it.")
+        except KioskError as error:
+            self.panes.draft.put(text)
+            return self._fail(error)
+        if command:
+            self._app.run_worker(self._reporting(command[0].run(self, command[1])))
+        else:
+            session.submit(text)
+        return self.panes.update(now=True)
+
+    def flash(self, message: str, seconds: float) -> None:
+        def say(text: str) -> None:
+            self.panes.activity.message = text
+            self.panes.update(now=True)
+
+        say(message)
+        self._app.set_timer(seconds, lambda: say(""))
+
+    def show(self, title: str, text: str) -> None:
+        self.panes.feed.add(*titled(title, text, words=True))
+        self.panes.update(now=True)
+
+    async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
+        return await self._dialog(Picker(self._palette, title, about, choices))
+
+    async def ask(self, title: str, about: str, default: str = "", secret: bool = False) -> str | None:
+        return await self._dialog(Question(self._palette, title, about, default, secret))
+
+    async def open(self, stored: Stored | None) -> None:
+        self._deferred = deferred = []
+        try:
+            await self.load(stored)
+            self.workbench.session.briefing.watch()
+        finally:
+            self._deferred = None
+            for text in deferred:
+                self.send(text)
+        await self.workbench.session.conversation.ledger.load_prices()
+        self.panes.update()
+
+    async def load(self, stored: Stored | None) -> None:
+        def begin() -> None:
+            self.panes.clear()
+            if demo := self.workbench.options.demo_prompts:
+                self.show("Kiosk demo", _DEMO + "".join(f"\n  {prompt}" for prompt in demo))
+                self._keys.remember(*reversed(demo))
+            elif not stored:
+                self.show("Kiosk", _WELCOME)
+
+        session = await self.workbench.open(self.panes.receive, stored, begin)
+        session.git.add_done_callback(lambda _: self.panes.update())
+        self.panes.paused = False
+
+    def keys(self) -> Sequence[tuple[str, str]]:
+        return [(name.replace("question_mark", "?"), key.description) for name, key in KEYS.items()]
+
+    def leave(self, for_demo: bool = False) -> None:
+        self.wants_demo = for_demo
+        self._app.exit()
+
+    async def _connect(self) -> None:
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(0.0005)  # or the importing thread keeps each key waiting for its turns
+        try:
+            connected = await self.workbench.client.connected()
+            await asyncio.to_thread(draw_markdown, "```python\npass\n```", 80, self._palette)
+            await self.workbench.session.conversation.ledger.load_prices()
+        finally:
+            sys.setswitchinterval(interval)
+            gc.freeze()
+            gc.enable()
+        self.panes.update()
+        if not connected:
+            await login(self, "")
+
+    async def _dialog(self, dialog: Dialog[Value]) -> Value | None:
+        return await self._app.push_screen_wait(dialog)
+
+    async def _reporting(self, work: Awaitable[None]) -> None:
+        try:
+            await work
+        except KioskError as error:
+            self._fail(error)
+
+    def _fail(self, error: KioskError) -> None:
+        self.panes.feed.add(Remark("error", str(error)))
+        self.panes.update(now=True)

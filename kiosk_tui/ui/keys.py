@@ -1,0 +1,134 @@
+"""What each key does on the main screen."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from textual import events
+
+from kiosk_tui.contracts.access import Mode
+
+if TYPE_CHECKING:
+    from kiosk_tui.ui.host import ScreenHost
+
+AGAIN_SECONDS = 2
+_MODE_CYCLE: tuple[Mode, ...] = ("default", "acceptEdits", "plan")
+
+
+class Key(NamedTuple):
+    description: str
+    act: Callable[["Keys"], bool | None]  # False leaves the key to the draft
+
+
+class Keys:
+    def __init__(self, host: "ScreenHost") -> None:
+        self._host = host
+        self._quit_armed = 0.0
+        self._sent: list[str] = []
+        self._recalled = 0
+
+    def intercept(self, event: events.Key | events.Paste) -> bool:
+        panes = self._host.panes
+        used = panes.approval.press(event)
+        if not used and isinstance(event, events.Key):
+            used = panes.log.display and panes.log.press(event.key)
+            used = used or (event.key in KEYS and KEYS[event.key].act(self) is not False)
+        if used:
+            panes.update(now=True)
+        return used
+
+    def remember(self, *texts: str) -> None:
+        """Up brings these back."""
+        self._sent += texts
+        self._recalled = len(self._sent)
+
+    def send(self) -> None:
+        panes = self._host.panes
+        draft = panes.draft
+        if draft.text.endswith("\\") and draft.cursor_at_end_of_text:
+            return draft.put(draft.text[:-1] + "\n")
+        panes.suggestions.offer(draft.text)
+        command = panes.suggestions.selected
+        if (text := draft.take()).strip():
+            self.remember(text := f"/{command.names[0]}" if command else text)
+            self._host.send(text)
+        return None
+
+    def complete(self) -> None:
+        if command := self._host.panes.suggestions.selected:
+            self._host.panes.draft.put(f"/{command.names[0]} ")
+
+    def step(self, direction: int) -> bool:
+        """Through the suggestions, or through earlier messages unless that would lose a draft."""
+        panes, history = self._host.panes, [*self._sent, ""]
+        if panes.draft.text in ("", history[self._recalled]):
+            self._recalled = max(0, min(self._recalled + direction, len(self._sent)))
+            panes.draft.put(history[self._recalled])
+        elif panes.suggestions.selected:
+            panes.suggestions.step(direction)
+        else:
+            return False
+        return True
+
+    def stop(self) -> None:
+        if self._host.panes.log.display:
+            self.toggle_log()
+        else:
+            self._host.workbench.session.interrupt()
+
+    def cancel(self) -> None:
+        session, draft = self._host.workbench.session, self._host.panes.draft
+        if session.busy:
+            session.interrupt()
+        elif draft.text:
+            self.remember(draft.take())
+        else:
+            self.quit()
+
+    def quit(self) -> bool:
+        panes = self._host.panes
+        if panes.draft.text:
+            return False
+        if time.monotonic() - self._quit_armed < AGAIN_SECONDS:
+            self._host.leave()
+        self._quit_armed = time.monotonic()
+        self._host.flash("Press it again to leave.", AGAIN_SECONDS)
+        return True
+
+    def toggle_log(self) -> None:
+        log = self._host.panes.log
+        log.display, log.selected = not log.display, None
+
+    def cycle_mode(self) -> None:
+        session = self._host.workbench.session
+        modes = list(dict.fromkeys([*_MODE_CYCLE, self._host.workbench.starting_mode]))
+        session.set_mode(modes[(modes.index(session.gate.policy.mode) + 1) % len(modes)])
+
+    def help(self) -> bool:
+        if empty := not self._host.panes.draft.text:
+            self._host.send("/help")
+        return empty
+
+    def page(self, direction: int) -> None:
+        self._host.panes.transcript.scroll.page(direction)
+
+    def jump(self, to_start: bool) -> None:
+        self._host.panes.transcript.scroll.top = (0, 0) if to_start else None
+
+
+KEYS = {
+    "enter": Key("Send; during a turn, steer it (ctrl+j or \\ enter: new line)", Keys.send),
+    "escape": Key("Close the open pane, or stop the turn", Keys.stop),
+    "ctrl+o": Key("Show or hide the tool-call log", Keys.toggle_log),
+    "shift+tab": Key("Change the permission mode", Keys.cycle_mode),
+    "tab": Key("Complete a command, or move to a permission prompt", Keys.complete),
+    "up": Key("An earlier message", lambda keys: keys.step(-1)),
+    "down": Key("A later message", lambda keys: keys.step(1)),
+    "pageup": Key("Scroll up", lambda keys: keys.page(-1)),
+    "pagedown": Key("Scroll down", lambda keys: keys.page(1)),
+    "ctrl+home": Key("Go to the start", lambda keys: keys.jump(to_start=True)),
+    "ctrl+end": Key("Go to the newest, and follow it", lambda keys: keys.jump(to_start=False)),
+    "question_mark": Key("This help, when the draft is empty", Keys.help),
+    "ctrl+c": Key("Stop the turn or clear the draft; twice to leave", Keys.cancel),
+    "ctrl+d": Key("Twice to leave", Keys.quit),
+}

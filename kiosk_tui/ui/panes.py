@@ -1,0 +1,126 @@
+"""The panes of the main screen, and the pace at which they are redrawn."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from kiosk_tui.contracts.events import Event, PermissionRequest, TurnEnded
+from kiosk_tui.contracts.records import Record
+from kiosk_tui.engine.workbench import Workbench
+from kiosk_tui.ui.approval import Approval
+from kiosk_tui.ui.draft import Draft
+from kiosk_tui.ui.draw.lines import PLAIN, Line, fit, key_hints, pad
+from kiosk_tui.ui.feed import Feed
+from kiosk_tui.ui.grid import ContextPane, context_bar
+from kiosk_tui.ui.log import ToolLog
+from kiosk_tui.ui.status import Activity, header
+from kiosk_tui.ui.suggestions import Suggestions
+from kiosk_tui.ui.theme import Palette
+from kiosk_tui.ui.transcript import Transcript
+from kiosk_tui.ui.view import LinesView
+
+FRAME_SECONDS = 1 / 15
+SPINNER_SECONDS = 1 / 8
+
+
+class Panes:
+    def __init__(
+        self, workbench: Workbench, palette: Palette, intercept: Callable[[events.Key | events.Paste], bool]
+    ) -> None:
+        self._workbench = workbench
+        self._palette = palette
+        self.feed = Feed()
+        self.activity = Activity()
+        self.draft = Draft(intercept, self._draft_changed)
+        self.transcript = Transcript(palette)
+        self.log = ToolLog(palette, workbench)
+        self.approval = Approval(palette, self.draft)
+        self.suggestions = Suggestions(palette)
+        self._header = LinesView(palette, "header", partial(header, workbench, palette))
+        self._context = ContextPane(palette, workbench)
+        self._bar = LinesView(palette, "bar", partial(context_bar, workbench, palette))
+        self._activity = LinesView(palette, "activity", self._draw_activity)
+        self._hints = LinesView(palette, "hints", self._draw_hints)
+        self._timer: asyncio.TimerHandle | None = None
+        self._next_frame = 0.0
+        self._window_changed = True
+        self.clear()
+
+    def compose(self) -> ComposeResult:
+        palette = self._palette
+        chevron = LinesView(
+            palette, "chevron", lambda width: pad([(" ❯", palette.accent)], width, palette.on_surface)
+        )
+        yield self._header
+        yield Container(
+            Container(self.transcript, self.log, self.approval, id="main"), self._context, id="body"
+        )
+        yield self._activity
+        yield self._bar
+        yield self.suggestions
+        yield Container(chevron, self.draft, id="entry")
+        yield self._hints
+
+    def clear(self) -> None:
+        self.paused = True  # until a conversation is open
+        self.feed = Feed()
+        self.transcript.show(self.feed)
+        self.log.rows, self.log.selected = self.feed.rows, None
+
+    def receive(self, event: Event) -> None:
+        self.feed.receive(event, self._workbench.conversation.window.newest)
+        self.activity.receive(event)
+        self._window_changed |= isinstance(event, Record)
+        if isinstance(event, PermissionRequest):
+            self.approval.add(event)
+        elif isinstance(event, TurnEnded) and event.unsent:
+            self.draft.put("\n".join(filter(None, (*event.unsent, self.draft.text))))
+        self.update(now=isinstance(event, PermissionRequest | TurnEnded))
+
+    def update(self, now: bool = False) -> None:
+        """Redraw at the next frame."""
+        loop = asyncio.get_running_loop()
+        due = loop.time() if now else self._next_frame
+        if not self.paused and (self._timer is None or due < self._timer.when()):
+            self._schedule(due)
+
+    def _schedule(self, due: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_at(due, self._frame)
+
+    def _frame(self) -> None:
+        self._timer = None
+        if self.paused:
+            return
+        session, started = self._workbench.session, time.monotonic()
+        self.feed.flush(session.queue)
+        for view in (self.transcript, self.log, self._header, self._activity, self._hints):
+            view.redraw()
+        if self._window_changed:
+            self._window_changed = False
+            self._context.redraw()
+            self._bar.redraw()
+        # A frame that was slow to draw buys a longer rest, so that keys still get their turn.
+        now = asyncio.get_running_loop().time()
+        self._next_frame = now + max(FRAME_SECONDS, 4 * (time.monotonic() - started))
+        if session.busy and not self.approval.waiting:
+            self._schedule(max(self._next_frame, now + SPINNER_SECONDS))
+
+    def _draft_changed(self) -> None:
+        self.suggestions.offer(self.draft.text)
+        if self.approval.waiting:
+            self.approval.redraw()
+
+    def _draw_activity(self, width: int) -> Line:
+        return self.activity.draw(self._workbench.session.busy, self.approval.waiting, self._palette, width)
+
+    def _draw_hints(self, width: int) -> Line:
+        first = [("esc", "stop"), ("enter", "steer")] if self._workbench.session.busy else [("/", "commands")]
+        hints = key_hints(self._palette, *first, ("ctrl+o", "tools"), ("⇧tab", "mode"), ("?", "help"))
+        return fit([(" ", PLAIN), *hints], width)

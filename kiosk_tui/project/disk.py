@@ -54,7 +54,7 @@ def read_text(path: str | os.PathLike[str], limit: int) -> tuple[str, FileFault 
 def _signature(path: str) -> Signature | None:
     try:
         status = os.stat(path)
-    except OSError:
+    except (OSError, ValueError):
         return None
     return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
 

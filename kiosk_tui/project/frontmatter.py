@@ -47,6 +47,13 @@ def split(text: str) -> tuple[str, str]:
     start = opening[0].count("\n")
     closing = _CLOSING.search(text, opening.end())
     block = text[opening.end() : closing.start() if closing else None]
+    if (
+        closing
+        and not block.strip()
+        and _KEY.match(text, closing.end())
+        and _CLOSING.search(text, closing.end())
+    ):
+        return split("\n" * start + text[opening.end() :])  # the opening line is doubled
     if closing and (not block.strip() or any(map(_KEY.match, block.split("\n")))):
         return "\n" * start + block, text[closing.end() :]
     if _KEY.match(block.lstrip()):

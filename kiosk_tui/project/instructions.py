@@ -19,6 +19,7 @@ from kiosk_tui.project.survey import (
     Policy,
     Survey,
     WaitingRule,
+    as_path,
 )
 from kiosk_tui.project.touched import Touched
 
@@ -97,7 +98,7 @@ class Instructions:
         self.problems = survey.problems
         nearby = [*lineage(self._root), *list(self._memory.touched.folders)[-WATCHED_SUBFOLDERS:]]
         watched = [folder for folder in nearby if self._memory.disk.ask(_watchable, folder)]
-        self._folders = {Path(folder) for folder in (self._root, *survey.folders, *watched)}
+        self._folders = {as_path(folder) for folder in (self._root, *survey.folders, *watched)}
         for grant, folder in survey.outside.items():
             if within(folder, self._root) and not self._policy.permits(grant):
                 with contextlib.suppress(KioskError):  # loading the settings reports a damaged file

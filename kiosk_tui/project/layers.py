@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ _STRING = r'"(?:[^"\\\n]|\\.)*"|\'[^\'\n]*\''
 _DENY_LIST = re.compile(rf"deny[\"']?\s*[:=]\s*\[((?:{_STRING}|#.*|//.*|[\s,])*)", re.IGNORECASE)
 
 
-def _index(names: Iterator[tuple[str | None, Key]]) -> dict[str, Key]:
+def _index(names: Iterable[tuple[str | None, Key]]) -> dict[str, Key]:
     index = {fold(name): key for name, key in names if name}
     # A restriction holds even where it is misplaced.
     for name in ("ask", "deny"):
@@ -36,16 +36,16 @@ _JSON_KEYS = _index((key.claude, key) for key in KEYS.values())
 _TOML_KEYS = _index((name, key) for key in KEYS.values() for name in (key.name, key.claude))
 
 
-def _keep_repeats(pairs: list[tuple[str, Any]]) -> Json:
+def _keep_repeats(pairs: Iterable[tuple[str, Any]], table: Json) -> Json:
     """Join what a JSON object says twice, where the parser would drop the first, deny rules and all."""
-    table: Json = {}
     for name, value in pairs:
         earlier = table.get(name)
         if isinstance(earlier, list) and isinstance(value, list):
-            value = earlier + value
+            earlier += value
         elif isinstance(earlier, dict) and isinstance(value, dict):
-            value = _keep_repeats([*earlier.items(), *value.items()])
-        table[name] = value
+            _keep_repeats(value.items(), earlier)
+        else:
+            table[name] = value
     return table
 
 
@@ -54,22 +54,32 @@ def parse_table(text: str, suffix: str) -> Json:
         return {}
     try:
         if suffix == ".json":
-            table = json.loads(text, object_pairs_hook=_keep_repeats)
+            table = json.loads(text, object_pairs_hook=lambda pairs: _keep_repeats(pairs, {}))
         else:
             import tomllib
 
             table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        line = re.search(r"line (\d+)", str(error))
-        cause = re.sub(r":? \(?(at line|line \d|at end).*", "", str(error))
-        hint = ", which has no comments or trailing commas" if suffix == ".json" else ""
-        message = f"{cause}, so the file is skipped. Make it valid {suffix[1:].upper()}{hint}."
-        raise FileFault(message, int(line[1]) if line else text.rstrip().count("\n") + 1) from error
+        raise _syntax_fault(str(error), text, suffix) from error
     if not isinstance(table, dict):
         raise FileFault(
             "this is not a JSON object, so the file is skipped. Put the settings between { and }."
         )
     return table
+
+
+def _syntax_fault(error: str, text: str, suffix: str) -> FileFault:
+    lines = text.split("\n")
+    place = re.search(r"line (\d+)", error)
+    number = min(int(place[1]), len(lines)) if place else len(lines)
+    cause = re.sub(r":? \(?(at line|line \d|at end).*", "", error)
+    if re.search("[\xa0“”‘’]", lines[number - 1]):
+        advice = "Retype this line's no-break spaces and curly quotes as plain ones."
+    elif suffix == ".json":
+        advice = "Make it valid JSON, which has no comments or trailing commas."
+    else:
+        advice = "Make it valid TOML."
+    return FileFault(f"{cause}, so the file is skipped. {advice}", number)
 
 
 def unwrap_saved(table: Json) -> Json:

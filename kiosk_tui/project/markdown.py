@@ -2,9 +2,9 @@
 
 import re
 
-_FENCE = re.compile(r"[ \t]*(?:[-*+>] +|\d+[.)] +)?(`{3,}(?![^\n]*`)|~{3,})")
+_FENCE = re.compile(r"[ \t]*(?:[-*+>] +|\d+[.)] +)?(`{3,}+(?![^\n]*`)|~{3,})")
 _INERT = re.compile(r"``.*?``|`[^`]*`|<!--.*?(?:-->|$)")
-_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#])+)")
+_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#]){1,1024}+)(?![^\s#])")
 
 
 def scan(text: str, first_line: int = 1) -> tuple[str, dict[str, int]]:

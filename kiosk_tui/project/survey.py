@@ -3,14 +3,15 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 from kiosk_tui.contracts.text import short_path, visible
 from kiosk_tui.project import frontmatter, markdown, places
 from kiosk_tui.project.disk import Disk, FileFault, read_text
 from kiosk_tui.project.places import lineage, within
-from kiosk_tui.project.touched import Touched, matcher
+from kiosk_tui.project.touched import Scope, Touched
 from kiosk_tui.store.folders import claude_folder
 
 MAX_BYTES = 256 * 1024
@@ -22,6 +23,8 @@ FOR_FOLDER = "instructions for "
 CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
 RULES = ".claude/rules"
+
+as_path = lru_cache(2 * MAX_PATHS)(Path)  # making them anew would be most of a survey's work
 
 
 @dataclass(frozen=True)
@@ -127,7 +130,7 @@ class Survey:
     def __init__(self, policy: Policy, memory: Memory) -> None:
         self._root, self._policy, self._memory = memory.root, policy, memory
         self._ask = memory.disk.ask
-        self._excluded = matcher("/", policy.excludes)
+        self._excluded = Scope("/", policy.excludes)
         self._budget = MAX_PATHS
         self._walked: set[str] = set()
         self._source = self._root  # the folder whose instructions are being read
@@ -218,9 +221,9 @@ class Survey:
         if rule.patterns and real in memory.restored:
             why = memory.restored[real]
         elif rule.patterns and (match := memory.touched.match(base, rule.patterns)):
-            why = FOR_RULE + self._label(match)
+            why = FOR_RULE + self._label(match.rstrip("/"))
         elif rule.patterns:
-            self.waiting[real] = WaitingRule(Path(real), self._label(path), rule.patterns, rule.text)
+            self.waiting[real] = WaitingRule(as_path(real), self._label(path), rule.patterns, rule.text)
             return
         self._add(path, real, why, rule, 0)
 
@@ -233,7 +236,7 @@ class Survey:
             return
         label = self._label(path)
         self.waiting.pop(real, None)
-        self.files[real] = InstructionFile(Path(real), label, why, document.text)
+        self.files[real] = InstructionFile(as_path(real), label, why, document.text)
         for written, line in document.imports.items():
             if not self._spend(path):
                 return
@@ -267,7 +270,7 @@ class Survey:
         self._watch(os.path.dirname(path))
         if real != path:
             self._watch(os.path.dirname(real))
-        if self._own != "managed" and (self._excluded(path) or self._excluded(real)):
+        if self._own != "managed" and self._policy.excludes and self._excluded.first([path, real]):
             return None
         grant = None
         if not self._own and not within(real, self._root) and not within(real, self._source):
@@ -275,7 +278,7 @@ class Survey:
             self.outside[grant] = self._source
         if real in self.files:
             return None
-        if not all(self._policy.may_read(Path(name)) for name in {path, real}):
+        if not all(self._policy.may_read(as_path(name)) for name in {path, real}):
             cause = "a permission rule keeps this file from the model. Change the rule to load it."
         elif grant and not self._policy.permits(grant):
             cause = (
@@ -304,12 +307,14 @@ class Survey:
 
     def _watch(self, folder: str) -> None:
         """Watch a folder or, until it exists, the nearest one above it."""
-        while folder not in self.folders and not self._ask(os.path.isdir, folder):
-            folder = os.path.dirname(folder) or "."
+        if not self._ask(os.path.isdir, folder):
+            *_, folder = takewhile(
+                lambda each: self._ask(os.path.isdir, each), lineage(os.path.abspath(folder))
+            )
         self.folders.add(folder)
 
     def _label(self, path: str) -> str:
-        return short_path(Path(path), Path(self._root))
+        return within(path, self._root) or short_path(Path(path), Path(self._root))
 
     def _report(self, path: str, fault: FileFault) -> None:
         problem = fault.at(self._label(path))

@@ -10,26 +10,25 @@ from kiosk_tui.project.places import within
 _WILDCARD = re.compile(r"[*?\[\]{}\\]")
 
 
-class _Scope:
-    """One rule's patterns. Each touched path is tried once."""
+class Scope:
+    """Globs that start at one folder."""
 
     def __init__(self, base: str, patterns: tuple[str, ...]) -> None:
-        self.base = base
-        self.tried = 0
+        self._base = base.rstrip("/") + "/"
+        self.tried = 0  # how many of the touched paths
         self.match: str | None = None
         self._patterns = [each for pattern in patterns for each in _spellings(pattern)]
         self._compiled: Callable[[str], bool] | None = None
         # Most paths fail on a pattern's literal ends, which spares importing and compiling anything.
         literals = [_WILDCARD.split(each) for each in self._patterns if not each.startswith("!")]
-        self._starts = tuple(parts[0] for parts in literals) or ("",)
-        self._ends = tuple(parts[-1].lstrip("/") for parts in literals) or ("",)
+        self._ends = {(self._base + parts[0], parts[-1].lstrip("/")) for parts in literals or [[""]]}
 
-    def matches(self, path: str) -> bool:
-        relative = within(path, self.base)
-        if not relative or not relative.startswith(self._starts) or not relative.endswith(self._ends):
-            return False
-        self._compiled = self._compiled or _compile(self._patterns)
-        return self._compiled(relative)
+    def first(self, paths: list[str]) -> str | None:
+        likely = {p for start, end in self._ends for p in paths if p.endswith(end) and p.startswith(start)}
+        if not likely:
+            return None
+        matches = self._compiled = self._compiled or _compile(self._patterns)
+        return next((path for path in paths if path in likely and matches(path[len(self._base) :])), None)
 
 
 def _spellings(pattern: str) -> list[str]:
@@ -51,29 +50,28 @@ def _compile(patterns: list[str]) -> Callable[[str], bool]:
         return lambda _: False
 
 
-def matcher(base: str, patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    """A test for absolute paths, from globs that start at `base`."""
-    return _Scope(base, patterns).matches if patterns else lambda _: False
-
-
 class Touched:
     def __init__(self, root: str) -> None:
         self._root = root
         self._given: set[str] = set()
         self._paths: list[str] = []  # a folder ends in a slash
-        self._scopes: dict[tuple[str, tuple[str, ...]], _Scope] = {}
+        self._scopes: dict[tuple[str, tuple[str, ...]], Scope] = {}
         self.folders: dict[str, None] = {}  # those below the root, parents first
 
     def add(self, path: Path) -> bool:
         """Note a path, as spelled and with its links resolved. True if that may bring a file into force."""
         given = str(path)
-        if given in self._given or "\0" in given:
+        if given in self._given:
             return False
         self._given.add(given)
         spelled = os.path.normpath(os.path.join(self._root, given))
         ending = "/" if os.path.isdir(spelled) else ""
+        try:
+            real = os.path.realpath(spelled)
+        except ValueError:  # no file can have this name
+            return False
         news = False
-        for name in dict.fromkeys((spelled, os.path.realpath(spelled))):
+        for name in dict.fromkeys((spelled, real)):
             self._paths.append(name + ending)
             news |= self.add_folder(name if ending else os.path.dirname(name))
         return news
@@ -89,7 +87,7 @@ class Touched:
     def match(self, base: str, patterns: tuple[str, ...]) -> str | None:
         """The first touched path that matches."""
         if (base, patterns) not in self._scopes:
-            self._scopes[base, patterns] = _Scope(base, patterns)
+            self._scopes[base, patterns] = Scope(base, patterns)
         scope = self._scopes[base, patterns]
         self._catch_up(scope)
         return scope.match
@@ -98,9 +96,9 @@ class Touched:
         """Whether patterns that `match` turned down would match by now."""
         return sum(map(self._catch_up, self._scopes.values())) > 0
 
-    def _catch_up(self, scope: _Scope) -> bool:
+    def _catch_up(self, scope: Scope) -> bool:
         if scope.match or scope.tried == len(self._paths):
             return False
-        scope.match = next(filter(scope.matches, self._paths[scope.tried :]), None)
+        scope.match = scope.first(self._paths[scope.tried :])
         scope.tried = len(self._paths)
         return scope.match is not None

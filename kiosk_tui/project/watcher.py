@@ -11,7 +11,9 @@ from pathlib import Path
 MAX_FOLDERS = 512
 STEP_MS = 50
 SAVE_SECONDS = 0.2  # how long a file may be missing or empty in the middle of a save
-POLL_SECONDS = 0.3  # when the system gives no watches
+POLL_SECONDS = 0.3
+POLLS = 16  # before watching is tried again
+FLOOD = 200  # changes in one step, at which polling is cheaper
 
 
 def _blank(path: str) -> bool:
@@ -76,14 +78,16 @@ class Watcher:
             self._interrupt.clear()
             if self._closed or loop.is_closed():
                 return
-            try:
-                self._watch(notify)
-            except (OSError, RuntimeError, ValueError):
-                # Out of watches, or a folder has just gone. Each new try also serves as a poll.
-                self._interrupt.wait(POLL_SECONDS)
+            with contextlib.suppress(OSError, RuntimeError, ValueError):  # out of watches, or a folder went
+                if self._watch(notify):
+                    continue
+            for _ in range(POLLS):
+                if self._interrupt.wait(POLL_SECONDS):
+                    break
                 notify()
 
-    def _watch(self, notify: Callable[[], None]) -> None:
+    def _watch(self, notify: Callable[[], None]) -> bool:
+        """Watch until the folders have to be watched anew. False if they are too busy for it."""
         from watchfiles import Change, watch
 
         nearest = sorted(self._wanted, key=lambda folder: len(folder.parts))[:MAX_FOLDERS]
@@ -103,5 +107,8 @@ class Watcher:
             if batch or number == 0:
                 _let_saves_finish({path for _, path in batch}, self._interrupt)
                 notify()
+            if len(batch) > FLOOD:
+                return False
             if any(path in names and change != Change.modified for change, path in batch):
-                return  # a watch does not pass to a new folder of the same name
+                break  # a watch does not pass to a new folder of the same name
+        return True

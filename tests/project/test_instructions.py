@@ -84,7 +84,7 @@ def test_agents_md_stands_in_for_a_missing_claude_md(root, home, write):
 def test_a_scoped_rule_waits_for_a_matching_path(request, root, write, owner, paths, hit, miss):
     write(request.getfixturevalue(owner) / ".claude/rules/r.md", rule(paths, "scoped"))
     instructions = opened(root)
-    instructions.touch([root / miss, root.parent / hit])
+    instructions.touch([root / miss, root.parent / hit, root / "a\0b", root / "\ud800"])
     assert texts(instructions) == []
     assert [waiting.text for waiting in instructions.waiting] == ["scoped"]
     instructions.touch([root / hit])
@@ -175,7 +175,12 @@ def test_a_rule_that_stops_parsing_keeps_its_last_good_version(root, write):
 
 
 def test_imports_follow_their_importer_and_each_file_loads_once(root, write):
-    write("CLAUDE.md", "See @docs/a.md, @my\\ notes.md and (@AGENTS.md).\nAsk @sam or sam@b.md\n@gone.md")
+    write(
+        "CLAUDE.md",
+        "See @docs/a.md, @my\\ notes.md and (@AGENTS.md).\nAsk @sam or sam@b.md\n@gone.md @"
+        + "a/" * 9000
+        + "b.md",
+    )
     write("docs/a.md", "@b.md#part @../CLAUDE.md")
     write("docs/b.md", "`@../b.md`\n```\n@../b.md\n```\ntext <!-- @../b.md -->")
     for name in ("my notes.md", "AGENTS.md", "b.md"):

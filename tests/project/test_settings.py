@@ -179,6 +179,8 @@ def test_a_mistake_in_kiosks_own_file_is_reported_with_its_line(root, write):
     assert load_settings(root).problems[0].startswith('.kiosk/config.toml:3: "permissions.model" is not')
     write(".kiosk/config.toml", "\nmodel = opus\n")
     assert load_settings(root).problems[0].startswith(".kiosk/config.toml:2: ")
+    write(".kiosk/config.toml", "model = “opus”")
+    assert "curly quotes" in load_settings(root).problems[0]
 
 
 def test_a_pipe_is_not_opened(root):

@@ -93,6 +93,15 @@ async def test_a_slow_save_is_not_taken_for_a_deletion(root, write, monkeypatch,
     assert [] not in screen.shown
 
 
+async def test_changes_are_still_reported_during_and_after_a_flood(root, write, screen):
+    await screen.shows()
+    for number in range(5 * watcher.FLOOD):
+        (root / str(number)).touch()
+    for text in ("one", "two"):
+        write("CLAUDE.md", text)
+        await screen.shows(text)
+
+
 async def test_changes_are_still_reported_when_the_system_has_no_watches_left(root, write, monkeypatch):
     def exhausted(*paths, **options):
         raise OSError("OS file watch limit reached")

@@ -39,11 +39,10 @@ def restriction(path: Path, policy: "Policy", *, writing: bool) -> Verdict | Non
     names = spellings(path)
     found = [rule for name in set(names) if (rule := first_covering(rules, name, policy.folders))]
     rule = min(found, key=rules.index, default=None)
-    if writing and not (rule and rule.decision == "deny") and not _among(names[-1], policy.free_writes):
-        if policy.mode == "plan":
-            return Verdict("deny", "plan mode changes no files until the plan is approved")
-        if policy.mode != "bypassPermissions" and any(_is_protected(name, policy) for name in set(names)):
-            return Verdict("ask", f"{_shown(names, policy)} is a protected path")
+    may_ask = writing and policy.mode != "bypassPermissions" and not (rule and rule.decision == "deny")
+    is_protected = may_ask and any(_is_protected(name, policy) for name in set(names))
+    if is_protected and not _among(names[-1], policy.free_writes):
+        return Verdict("ask", f"{_shown(names, policy)} is a protected path")
     return replace(rule.verdict, reason=f"{_shown(names, policy)}: {rule.verdict.reason}") if rule else None
 
 
@@ -56,7 +55,10 @@ def permission(path: Path, policy: "Policy", tool: str, *, writing: bool) -> Ver
         return Verdict("allow", "reads inside the project")
     if _among(target, policy.free_writes if writing else policy.free_reads + policy.free_writes):
         return Verdict("allow", "one of Kiosk's own files")
-    if inside and policy.mode == "acceptEdits":
+    if writing and policy.mode == "plan":
+        return Verdict("deny", "plan mode changes no files until the plan is approved")
+    # A glob could hand `-x` to a program as a flag, and `HEAD` makes git take a folder for a repository.
+    if inside and policy.mode == "acceptEdits" and not re.fullmatch("-.*|HEAD", path.name, re.DOTALL):
         return Verdict("allow", "edits inside the project are accepted")
     tools = ("edit", tool_key(tool)) if writing else ("edit", "read", tool_key(tool))
     rules = [rule for rule in policy.path_allows if rule.tool in tools]

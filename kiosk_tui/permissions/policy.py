@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kiosk_tui.contracts.access import Access, Mode, Verdict
 from kiosk_tui.contracts.errors import KioskError
@@ -24,6 +25,10 @@ from kiosk_tui.permissions.rules import (
     tool_key,
 )
 
+if TYPE_CHECKING:
+    from kiosk_tui.permissions.commands import Command
+
+MAX_COMMAND = 100_000
 MAX_SUGGESTIONS = 5
 MAX_SUGGESTION = 120
 _UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # what the system cannot be handed
@@ -84,19 +89,30 @@ def hides(tool: str, policy: Policy) -> bool:
 
 def may_read(path: Path, policy: Policy) -> bool:
     """False if a deny or ask Read rule covers the path or what it links to."""
-    return not policy.read_limits or not files.restriction(policy.root / path, policy, writing=False)
+    if not policy.read_limits:
+        return True
+    return not _UNUSABLE.search(str(path)) and not files.restriction(path, policy, writing=False)
 
 
 def judge(access: Access, policy: Policy) -> Verdict:
     if _UNUSABLE.search("".join(map(str, (access.command, *access.reads, *access.writes)))):
         return Verdict("deny", "it holds a NUL or half a character, which no command or path can")
-    verdict = _decide(access, policy)
+    if len(access.command or "") > MAX_COMMAND:
+        return Verdict("deny", f"the command is over {MAX_COMMAND:,} characters; put it in a file")
+    command = None
+    if access.command is not None:
+        from kiosk_tui.permissions.commands import Command
+
+        command = Command(access.command, access.cwd or policy.root)
+    verdict = _decide(access, command, policy)
     if verdict.decision == "ask" and policy.mode == "dontAsk":
         verdict = replace(verdict, decision="deny", reason=f"{verdict.reason}, and dontAsk mode never asks")
-    return replace(verdict, reason=visible(verdict.reason), suggestions=_proven(verdict, access, policy))
+    return replace(
+        verdict, reason=visible(verdict.reason), suggestions=_proven(verdict, access, command, policy)
+    )
 
 
-def _proven(verdict: Verdict, access: Access, policy: Policy) -> tuple[str, ...]:
+def _proven(verdict: Verdict, access: Access, command: "Command | None", policy: Policy) -> tuple[str, ...]:
     """The suggestions, if they are few, plain and valid, and the call would pass with them."""
     texts = verdict.suggestions
     if 0 < len(texts) <= MAX_SUGGESTIONS and all(
@@ -105,12 +121,12 @@ def _proven(verdict: Verdict, access: Access, policy: Policy) -> tuple[str, ...]
     ):
         with suppress(KioskError):
             added = tuple(parse_rule(text, "allow", "a suggestion", policy.root) for text in texts)
-            if _decide(access, replace(policy, rules=policy.rules + added)).decision == "allow":
+            if _decide(access, command, replace(policy, rules=policy.rules + added)).decision == "allow":
                 return texts
     return ()
 
 
-def _decide(access: Access, policy: Policy) -> Verdict:
+def _decide(access: Access, command: "Command | None", policy: Policy) -> Verdict:
     limits = [rule.verdict for rule in policy.limits if matches_call(rule, access)]
     needs = []
     for paths, writing in ((access.reads, False), (access.writes, True)):
@@ -119,12 +135,15 @@ def _decide(access: Access, policy: Policy) -> Verdict:
                 limits.append(limit)
             needs.append(files.permission(path, policy, access.tool, writing=writing))
     facts = Verdict("allow", "", read_only=not access.writes and (bool(access.reads) or access.harmless))
-    if not needs:
+    if not needs and not command:
         needs.append(_other_tool(access, policy))
     if policy.mode == "bypassPermissions":
         needs = [
             Verdict("allow", "bypassPermissions mode") if need.decision == "ask" else need for need in needs
         ]
+    if command:
+        needs += command.findings(policy)
+        facts = replace(facts, read_only=command.read_only, named=command.named, written=command.written)
     findings = limits + needs
     decision = min((finding.decision for finding in findings), key=("deny", "ask", "allow").index)
     deciding = [finding for finding in findings if finding.decision == decision]

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--effort", choices=EFFORTS, type=str.lower, help="how hard the model thinks (default: high)")
     add("--append-system-prompt", metavar="TEXT", help="add this to the system prompt")
     add("--max-turns", type=_positive, metavar="N", help="stop a turn after N requests")
+    add("--max-budget-usd", type=_dollars, metavar="USD", help="spend no more than this in this run")
 
     add = parser.add_argument_group("permissions").add_argument
     add("--permission-mode", choices=[*MODES, "manual"], metavar="MODE", help=", ".join(MODES))
@@ -86,6 +88,12 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _dollars(text: str) -> float:
+    if not re.fullmatch(r"\$?\d*\.?\d+", text) or not (amount := float(text.lstrip("$"))):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an amount above 0, such as 2.50")
+    return amount
+
+
 def _run(arguments: argparse.Namespace) -> int:
     try:
         root = Path.cwd()
@@ -99,6 +107,7 @@ def _run(arguments: argparse.Namespace) -> int:
         allowed=tuple(arguments.allowed),
         disallowed=tuple(arguments.disallowed),
         max_turns=arguments.max_turns,
+        max_budget_usd=arguments.max_budget_usd,
         append_system_prompt=arguments.append_system_prompt,
         trust=arguments.trust,
         prompt=" ".join(arguments.prompt),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from tests.e2e.terminal import CTRL_O, ENTER, KIOSK, UP, Terminal, bare_environment
+from tests.e2e.terminal import CTRL_O, ENTER, ESCAPE, F2, KIOSK, TAB, Terminal, bare_environment
 
 FOLDER = Path(__file__).parent
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 9, 18, 15, 10
@@ -39,17 +39,20 @@ def _color(name, default):
     return default if name == "default" else f"#{name}"
 
 
+def take_turn(terminal):
+    terminal.type(TAB + ENTER)
+    terminal.see("esc stop")
+    terminal.lose("esc stop")
+
+
 def main():
     with (
         tempfile.TemporaryDirectory() as home,
         Terminal([*KIOSK, "--demo"], home, bare_environment(home)) as terminal,
     ):
         terminal.see("Kiosk demo")
-        terminal.type(UP + ENTER)
-        terminal.see("esc stop")
-        terminal.lose("esc stop")
-        photograph(terminal, FOLDER / "main.png")
-        terminal.type("Fix the failing payment test" + ENTER)
+        take_turn(terminal)
+        terminal.type(TAB + ENTER)
         terminal.answer("Bash", "1")
         terminal.see("╭ Edit")
         photograph(terminal, FOLDER / "permission.png")
@@ -60,6 +63,22 @@ def main():
         terminal.see("What the model received")
         photograph(terminal, FOLDER / "log.png")
         terminal.type(CTRL_O)
+        take_turn(terminal)
+        photograph(terminal, FOLDER / "main.png")
+        terminal.type(F2)
+        terminal.see("Inspector")
+        terminal.type("d")
+        terminal.see("1 change")
+        photograph(terminal, FOLDER / "inspector.png")
+        terminal.type(F2)
+        take_turn(terminal)
+        take_turn(terminal)
+        photograph(terminal, FOLDER / "compaction.png")
+        terminal.type(TAB + ENTER)
+        terminal.see("Prompt cache")
+        photograph(terminal, FOLDER / "usage.png")
+        terminal.type(ESCAPE)
+        terminal.lose("Prompt cache")
         terminal.resize(80, 24)
         terminal.lose("Largest")
         photograph(terminal, FOLDER / "narrow.png")

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from kiosk_tui.demo.server import KEY, MessagesServer
+from kiosk_tui.project import places
 from tests.harness import Driver
 
 
@@ -16,6 +17,14 @@ def home(tmp_path_factory, monkeypatch):
         if ours or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def managed(tmp_path, monkeypatch):
+    """Stands in for the folder where an administrator puts settings and instructions."""
+    folder = tmp_path.resolve() / "managed"
+    monkeypatch.setattr(places, "MANAGED", str(folder))
     return folder
 
 

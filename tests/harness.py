@@ -5,8 +5,9 @@ import itertools
 import json
 import time
 
+from kiosk_tui.commands.registry import parse
 from kiosk_tui.contracts.events import Answer, PermissionRequest, TurnEnded
-from kiosk_tui.contracts.records import Notice, Result
+from kiosk_tui.contracts.records import Compaction, Notice, Result
 from kiosk_tui.demo.prompt import content_blocks
 from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.workbench import Workbench
@@ -40,6 +41,10 @@ def results(exchange):
     return [block["content"][0].get("text") for block in blocks if block["type"] == "tool_result"]
 
 
+def is_summary_request(request):
+    return "summarise the conversation" in request["messages"][-1]["content"][-1].get("text", "")
+
+
 def extends(earlier, later):
     blocks = content_blocks(earlier.request)
     return content_blocks(later.request)[: len(blocks)] == blocks
@@ -61,10 +66,12 @@ class Driver:
     def __init__(self, root, answer=Answer(allow=True), **options):  # noqa: B008
         self.workbench = Workbench(Options(root=root, **options), attended=True)
         self.answer = answer
+        self.agrees = True
         self.events = []
 
-    async def open(self):
-        await self.workbench.open(self._receive, self.workbench.requested())
+    async def open(self, *stored):
+        await self.workbench.open(self._receive, *stored or [self.workbench.requested()])
+        await self.workbench.conversation.ledger.load_prices()
         self.replayed, self.events = self.events, []
         return self
 
@@ -79,6 +86,27 @@ class Driver:
     async def say(self, text):
         self.session.submit(text)
         return await self.ended()
+
+    async def command(self, text, wait=True):
+        """Run a slash command, as its host. Returns what it showed."""
+        self.shown, first = [], len(self.events)
+        command, argument = parse(text)
+        await command.run(self, argument)
+        if wait:
+            await self.session.finished()
+        return "\n".join(
+            self.shown + [event.report for event in self.events[first:] if isinstance(event, Compaction)]
+        )
+
+    def show(self, title, text, markdown=False):
+        self.shown.append(f"{title}\n{text}".strip())
+
+    async def report(self, title, text, keys):
+        self.show(title, text)
+
+    async def confirm(self, title, about):
+        self.show(title, about)
+        return self.agrees
 
     async def ended(self):
         await asyncio.wait_for(self.session.finished(), PATIENCE)

@@ -73,14 +73,8 @@ async def _store_server(host: Host) -> bool:
     about = "The tokens that the server holds at once. Some servers drop what does not fit without a word."
     if not (window := await host.ask("Context window", about, str(found.window or 32768))):
         return False
-    if not window.isdecimal():
-        raise KioskError(f"{window!r} is not a number of tokens. Try /login again.")
-    for name, value in (
-        ("base_url", url),
-        ("api_key", "none"),
-        ("model", model),
-        ("context_window", int(window)),
-    ):
+    # The window is first, as the one that can be refused.
+    for name, value in {"context_window": window, "base_url": url, "api_key": "none", "model": model}.items():
         save_setting(name, value)
     return True
 

@@ -3,6 +3,7 @@
 import time
 
 from kiosk_tui.commands.registry import Choice, Host, all_commands, columns, command
+from kiosk_tui.contracts.records import Title
 from kiosk_tui.contracts.text import count
 from kiosk_tui.store.history import find_conversation, stored_conversations
 
@@ -17,9 +18,11 @@ async def help_(host: Host, argument: str) -> None:
         host.show("Keys", columns(keys))
 
 
-@command("clear", "reset", "new", during_turn=False)
+@command("clear", "reset", "new", hint="[name]", during_turn=False)
 async def clear(host: Host, argument: str) -> None:
-    """Start a new conversation; this one stays in /resume."""
+    """Start a new conversation; this one stays in /resume, under the name."""
+    if argument:
+        host.workbench.conversation.record(Title(name=argument))
     await host.open(None)
 
 

@@ -19,8 +19,22 @@ class Choice:
 class Host(Protocol):
     workbench: Workbench
 
-    def show(self, title: str, text: str) -> None:
-        """Show plain text. It is no part of the conversation."""
+    def show(self, title: str, text: str, markdown: bool = False) -> None:
+        """Show text that is no part of the conversation."""
+
+    async def report(self, title: str, text: str, keys: dict[str, str]) -> str | None:
+        """Show text until the user closes it or presses one of `keys`, which is returned."""
+
+    async def confirm(self, title: str, about: str) -> bool:
+        """With nobody to ask, the command itself is the consent."""
+
+    async def edit(self, text: str) -> str:
+        """The text as the user leaves it in their editor."""
+
+    async def browse(self, url: str) -> None: ...
+
+    def inspect(self, expanded: bool) -> bool:
+        """Open the inspector, if this front end has one."""
 
     async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
         """The index of the user's choice; None if they make none."""

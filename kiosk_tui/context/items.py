@@ -4,10 +4,21 @@ import base64
 import json
 import math
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from kiosk_tui.contracts.records import Instruction, Note, Prefix, Prompt, Rebuild, Record, Reply, Result
+from kiosk_tui.contracts.records import (
+    Compaction,
+    Instruction,
+    ModelChoice,
+    Note,
+    Prefix,
+    Prompt,
+    Rebuild,
+    Record,
+    Reply,
+    Result,
+)
 from kiosk_tui.contracts.text import Json, text_block, to_json
 from kiosk_tui.model.message import THINKING
 
@@ -15,8 +26,18 @@ BYTES_PER_TOKEN = 2.5
 TOKENS_PER_PDF_PAGE = 2500
 
 Layer = Literal["system", "tools", "project", "results", "conversation"]
-Kind = Literal["system", "tool", "instruction", "note", "prompt", "text", "thinking", "call", "result"]
+Kind = Literal[
+    "system", "tool", "instruction", "note", "prompt", "text", "thinking", "call", "result",
+    "summary", "kept", "file", "effort",
+]  # fmt: skip
 
+LAYER_NAMES: dict[Layer, str] = {
+    "system": "system prompt",
+    "tools": "tools",
+    "project": "project",
+    "results": "files and output",
+    "conversation": "conversation",
+}
 _PLACES: dict[Kind, tuple[Layer, str]] = {
     "system": ("system", "system"),
     "tool": ("tools", "tools"),
@@ -27,6 +48,10 @@ _PLACES: dict[Kind, tuple[Layer, str]] = {
     "thinking": ("conversation", "assistant"),
     "call": ("conversation", "assistant"),
     "result": ("results", "user"),
+    "summary": ("conversation", "user"),
+    "kept": ("conversation", "user"),
+    "file": ("results", "user"),
+    "effort": ("conversation", "effort"),  # a whole message, not a block
 }
 
 
@@ -46,10 +71,17 @@ class Item:
     media: int = 0  # images and documents in it
     exact: bool = False  # the tokens are its share of a count by the API, not an estimate
     answered: bool = False  # the model has seen it, so only a rebuild may change it
+    state: Literal["", "cleared", "dropped", "edited"] = ""
+    pinned: bool = False
+    origin: str = ""
 
     @property
     def n(self) -> int:
         return int(self.id.partition(".")[0])
+
+    @property
+    def text(self) -> str:
+        return readable(self.block) if self.data else "(left out of the request)"
 
     @property
     def block(self) -> Json:
@@ -67,10 +99,13 @@ def make_item(id: str, kind: Kind, label: str, why: str, block: Json, key: str =
 
 def stand_in(item: Item, line: str) -> Item:
     """The same block of the request, holding only `line`."""
-    block = item.block | {"content": [text_block(line)]} if item.kind == "result" else text_block(line)
-    replacement = make_item(item.id, item.kind, item.label, item.why, block, item.key)
-    replacement.answered = item.answered
-    return replacement
+    if item.kind == "tool":
+        return replace(item, data=b"", tokens=0)
+    holders: dict[Kind, Json] = {"result": {"content": [text_block(line)]}, "call": {"input": {"note": line}}}
+    block = item.block | holders[item.kind] if item.kind in holders else text_block(line)
+    return replace(
+        make_item(item.id, item.kind, item.label, item.why, block, item.key), answered=item.answered
+    )
 
 
 def result_block(call_id: str, content: list[Json], failed: bool = False) -> Json:
@@ -86,7 +121,9 @@ def items_of(record: Record) -> list[Item]:
         case Result():
             block = result_block(record.call_id, record.content, record.status != "ok")
             label = f"{record.tool} {record.target}"
-            return [make_item(id, "result", label, record.summary, block, record.call_id)]
+            item = make_item(id, "result", label, record.summary, block, record.call_id)
+            item.origin = record.origin
+            return [item]
         case Prompt():
             return [make_item(id, "prompt", opening(record.text), "you wrote it", text_block(record.text))]
         case Note():
@@ -95,12 +132,23 @@ def items_of(record: Record) -> list[Item]:
             ]
         case Instruction() if record.sent:
             return [_instruction_item(id, record)]
-        case Rebuild():
+        case Rebuild() | Compaction():
             files = [Instruction(**fields) for fields in record.instructions or []]
-            return [_instruction_item(f"{id}.{index}", file) for index, file in enumerate(files)]
+            parts = record.parts if isinstance(record, Compaction) else []
+            items = [_instruction_item(f"{id}.{index}", file) for index, file in enumerate(files)]
+            return items + [
+                _carried_item(f"{id}.{index}", part) for index, part in enumerate(parts, len(items))
+            ]
+        case ModelChoice() if record.inline:
+            message = {"role": "system", "content": [], "output_config": {"effort": record.effort}}
+            return [make_item(id, "effort", f"Effort: {record.effort}", "you changed it", message, "effort")]
         case Prefix():
             return _prefix_items(record)
     return []
+
+
+def estimate(text: str) -> int:
+    return math.ceil(len(text) / BYTES_PER_TOKEN)
 
 
 def opening(text: str, length: int = 80) -> str:
@@ -137,6 +185,17 @@ def _prefix_items(record: Prefix) -> list[Item]:
 def _instruction_item(id: str, file: Instruction) -> Item:
     label = file.label if file.change == "loaded" else f"{file.label} ({file.change})"
     return make_item(id, "instruction", label, file.why, text_block(file.sent), file.path)
+
+
+def carried(kind: Kind, label: str, why: str, block: Json, key: str = "", pinned: bool = False) -> Json:
+    """An item as a compaction stores it."""
+    return {"kind": kind, "label": label, "why": why, "block": block, "key": key, "pinned": pinned}
+
+
+def _carried_item(id: str, part: Json) -> Item:
+    item = make_item(id, part["kind"], part["label"], part["why"], part["block"], part["key"])
+    item.pinned = part["pinned"]
+    return item
 
 
 def _reply_item(id: str, block: Json) -> Item:

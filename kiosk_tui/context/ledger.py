@@ -1,12 +1,13 @@
 """What a conversation has cost and how its cache has fared: a second fold of the journal."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 
 from kiosk_tui.context import prices
 from kiosk_tui.context.bill import Bill, Charge
 from kiosk_tui.context.usage import Tokens
-from kiosk_tui.contracts.records import ModelChoice, Prefix, Rebuild, Record, Reply, Spend
+from kiosk_tui.contracts.records import Compaction, ModelChoice, Prefix, Rebuild, Record, Reply, Result, Spend
 
 EXPIRED = "the cache had expired"
 UNEXPLAINED = "unknown: Kiosk changed nothing"
@@ -26,6 +27,8 @@ class Ledger:
         self.misses: list[Miss] = []
         self.choice: ModelChoice | None = None
         self.expires = 0.0  # Unix time at which the cache goes cold
+        self.sizes: list[int] = []  # of the window, at each reply
+        self.last = Tokens()  # of the last reply
         self.priced = False
         self._charges: list[Charge] = []
         self._cached = 0  # tokens that the last reply left in the cache
@@ -35,12 +38,13 @@ class Ledger:
         match record:
             case Spend():
                 self._spend(record)
-            case Prefix() | Rebuild():
+            case Prefix() | Rebuild() | Compaction():
                 self._causes.append(record.reason)
+            case Result() if any(block["type"] == "image" for block in record.content):
+                self._causes.append("the first image entered the window")
             case ModelChoice():
-                if self.choice:
-                    same_model = self.choice.model == record.model
-                    self._causes.append(f"the {'effort' if same_model else 'model'} changed")
+                if self.choice and not record.inline:
+                    self._causes.append(_difference(self.choice, record))
                 self.choice = record
 
     async def load_prices(self) -> None:
@@ -59,6 +63,19 @@ class Ledger:
     def hit_rate(self) -> float:
         return self.main.read / (self.main.prompt or 1)
 
+    @property
+    def last_hit_rate(self) -> float:
+        return self.last.read / (self.last.prompt or 1)
+
+    @property
+    def warm_for(self) -> float:
+        """Seconds; 0 if the cache is cold."""
+        return max(0, self.expires - time.time())
+
+    @property
+    def has_expired(self) -> bool:
+        return any(EXPIRED in miss.cause for miss in self.misses)
+
     def _spend(self, record: Spend) -> None:
         tokens = Tokens.of(record.usage)
         self._charges.append(Charge.of(record))
@@ -66,6 +83,8 @@ class Ledger:
             self._price()
         if isinstance(record, Reply) and tokens.prompt:
             self._judge_cache(record, tokens)
+        elif tokens.read:  # a side request renews what it reads
+            self.expires = record.at - record.seconds + record.ttl
 
     def _judge_cache(self, reply: Reply, tokens: Tokens) -> None:
         started = reply.at - reply.seconds  # an entry's life runs from the start of its request
@@ -73,10 +92,21 @@ class Ledger:
             causes = [*self._causes, *[EXPIRED] * (started > self.expires)]
             cause = "; ".join(dict.fromkeys(filter(None, causes))) or UNEXPLAINED
             self.misses.append(Miss(reply.at, self._cached - tokens.read, cause))
-        self.main = self.main.plus(tokens)
+        self.main, self.last = self.main.plus(tokens), tokens
+        self.sizes.append(tokens.prompt + tokens.output)
         self._cached, self._causes = tokens.read + tokens.written, []
         self.expires = started + reply.ttl if self._cached else 0
 
     def _price(self) -> None:
         for charge in self._charges[self.bill.requests :]:
             self.bill.add(charge)
+
+
+def _difference(old: ModelChoice, new: ModelChoice) -> str:
+    if old.model != new.model:
+        return "the model changed"
+    return (
+        f"fast mode was turned {'on' if new.fast else 'off'}"
+        if old.fast != new.fast
+        else "the effort changed"
+    )

@@ -1,18 +1,35 @@
 """The window: a pure, incremental fold of the journal into what the model sees now."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from kiosk_tui.context.items import Item, Layer, items_of, make_item, result_block, stand_in
 from kiosk_tui.context.usage import Tokens
-from kiosk_tui.contracts.records import Instruction, Note, Prefix, Prompt, Rebuild, Record, Reply, Result
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.records import (
+    Compaction,
+    Instruction,
+    ModelChoice,
+    Note,
+    Pins,
+    Prefix,
+    Prompt,
+    Rebuild,
+    Record,
+    Reply,
+    Result,
+    Sent,
+)
 from kiosk_tui.contracts.text import Json, text_block
 
 
 class Window:
     """After any record, and with any record missing, its items make a request of valid structure."""
 
-    def __init__(self) -> None:
+    def __init__(self, read: Callable[[int], Record]) -> None:
+        """`read` gives an earlier record, so that what was cleared need not stay in memory."""
         self.prefix: list[Item] = []  # tools, then system
         self.items: list[Item] = []
         self.used = 0
@@ -20,11 +37,20 @@ class Window:
         self.cached = 0  # how many of `items` the last answered request shares with the next
         self.open_calls: dict[str, Json] = {}  # calls that still have a stand-in for a result
         self.instructions: dict[str, Instruction] = {}  # the files in force, by path
-        self.known: dict[str, str] = {}  # their text as of the last answer
+        self.known: dict[str, str] = {}  # their text as of the last request
         self.update_tokens = 0  # spent on answered edits to them since they were last folded
         self.notes: dict[str, str] = {}  # the latest on each topic
         self.has_gap = False  # a record is missing, so later thinking may be bound to what is gone
-        self._last = 0
+        self.dropped_files: set[str] = set()  # instruction files that the user has taken out
+        self.last_cleared: Item | None = None
+        self.attributed: list[Item] = []  # the items that have an origin
+        self.media: list[Item] = []  # and those that hold images or documents
+        self.has_efforts = False
+        self.effort = self._effort_chosen = ""  # that of the request; later messages may override it
+        self.undone_at = 0  # its size when the user undid a compaction
+        self._compacted: tuple[int, list[Item]] | None = None  # the last compaction, and what it replaced
+        self._read = read
+        self._last = self._sent = 0  # numbers of records
         self._unmeasured: list[Item] = []
 
     def __iter__(self) -> Iterator[Item]:
@@ -37,6 +63,8 @@ class Window:
         match record:
             case Reply():
                 self._answer(record)
+            case Sent():
+                self._send(record)
             case Result():
                 self._fill(record)
             case Prompt():
@@ -52,9 +80,30 @@ class Window:
                     self.instructions[record.path] = record
             case Prefix():
                 self.prefix = items_of(record)
-                self._rebuilt(self.items, 0)
+                self._rebuilt(self.items, wholly=True)
+            case ModelChoice():
+                self._choose(record)
             case Rebuild():
                 self._rebuild(record)
+            case Compaction():
+                self._compact(record)
+            case Pins():
+                for item in self.items:
+                    item.pinned = record.pinned.get(item.id, item.pinned)
+
+    @property
+    def can_undo(self) -> bool:
+        return self._compacted is not None
+
+    def original(self, id: str) -> Item | None:
+        """An item as it first entered the window, whatever has become of it."""
+        n = id.partition(".")[0]
+        with contextlib.suppress(KioskError, ValueError):
+            return next((item for item in items_of(self._read(int(n))) if item.id == id), None)
+        return None
+
+    def cached_items(self) -> set[Item]:
+        return {*self.prefix, *self.items[: self.cached]} if self.cached else set()
 
     def by_layer(self) -> Counter[tuple[Layer, bool]]:
         """Tokens by layer and by whether they are exact."""
@@ -65,9 +114,14 @@ class Window:
 
     def _append(self, items: list[Item]) -> None:
         self.items += items
+        self._count_in(items)
+
+    def _count_in(self, items: list[Item]) -> None:
         self.newest = items[-1] if items else None
-        self._unmeasured += items
         self.used += sum(item.tokens for item in items)
+        self._unmeasured += items
+        self.attributed += [item for item in items if item.origin]
+        self.media += [item for item in items if item.media]
 
     def _unanswered(self) -> Iterator[tuple[int, Item]]:
         for index in reversed(range(len(self.items))):
@@ -75,16 +129,18 @@ class Window:
                 return
             yield index, self.items[index]
 
+    def _unsent(self) -> Iterator[tuple[int, Item]]:
+        return ((index, item) for index, item in self._unanswered() if item.n > self._sent)
+
     def _swap(self, index: int, items: list[Item]) -> None:
         self._unmeasured.remove(self.items[index])
-        self._unmeasured += items
-        self.used += sum(item.tokens for item in items) - self.items[index].tokens
+        self.used -= self.items[index].tokens
         self.items[index : index + 1] = items
-        self.newest = items[-1] if items else None
+        self._count_in(items)
 
     def _supersede(self, key: str, record: Record) -> None:
         """News that the model has not seen yet gives way to newer news of the same thing."""
-        index = next((index for index, item in self._unanswered() if item.key == key), None)
+        index = next((index for index, item in self._unsent() if item.key == key), None)
         if index is None:
             self._append(items_of(record))
         else:
@@ -97,11 +153,18 @@ class Window:
                     return self._swap(index, items_of(result))
         return None
 
-    def _answer(self, reply: Reply) -> None:
-        said = items_of(reply)
-        news = _settled([*(item for _, item in self._unanswered()), *said])
-        self.update_tokens += sum(item.tokens for item in news if item.key in self.known)
+    def _send(self, record: Sent) -> None:
+        self.update_tokens += sum(item.tokens for _, item in self._unsent() if item.key in self.known)
         self.known = {path: file.text for path, file in self.instructions.items()}
+        self._sent = record.n
+
+    def _answer(self, reply: Reply) -> None:
+        # A file can change while the model writes. Its reply knows nothing of that, so it goes first.
+        late = [(index, item) for index, item in self._unsent() if item.kind == "instruction"]
+        for index, _ in late:
+            self._swap(index, [])
+        said = items_of(reply)
+        _settled([*(item for _, item in self._unanswered()), *said])
         self.cached = len(self.items)
         tokens = Tokens.of(reply.usage)
         if tokens.prompt:
@@ -113,6 +176,7 @@ class Window:
         for index, id in enumerate(self.open_calls, len(said)):
             block = result_block(id, [text_block("No result yet.")], failed=True)
             self._append([make_item(f"{reply.n}.{index}", "result", "(running)", "no result yet", block, id)])
+        self._append([item for _, item in reversed(late)])
 
     def _reconcile(self, counted: int) -> None:
         """The API counts only the whole, so what is new since its last count shares the difference."""
@@ -124,23 +188,70 @@ class Window:
             _share(list(self), counted)
         self.used, self._unmeasured = counted, []
 
-    def _rebuild(self, record: Rebuild) -> None:
-        lines = record.replaced
-        items = [stand_in(item, lines[item.id]) if item.id in lines else item for item in self.items]
-        if record.instructions is not None:
-            items = _settled(items_of(record)) + [item for item in items if item.kind != "instruction"]
-            self.instructions = {fields["path"]: Instruction(**fields) for fields in record.instructions}
-            self.known = {path: file.text for path, file in self.instructions.items()}
-            self.update_tokens = 0
-        self.has_gap &= not record.strip_thinking
-        self._rebuilt(items, 0 if record.strip_thinking else _shared(self.items, items))
+    def _choose(self, choice: ModelChoice) -> None:
+        self._effort_chosen = choice.effort
+        if not choice.inline:
+            self._rebuilt(self._without_efforts(self.items))
+            self.cached = 0
+            return
+        # It has to come before the user's next words, even if those are already waiting.
+        self.items = [item for item in self.items if item.kind != "effort" or item.answered]
+        place = len(self.items) - len(list(self._unanswered()))
+        self._rebuilt([*self.items[:place], *items_of(choice), *self.items[place:]])
 
-    def _rebuilt(self, items: list[Item], intact: int) -> None:
-        """Thinking is bound to all that precedes it, so none survives past the first `intact` items."""
-        items = items[:intact] + [item for item in items[intact:] if item.kind != "thinking"]
-        self.cached = min(self.cached, intact, _shared(self.items, items))
-        self.items = items
+    def _without_efforts(self, items: list[Item]) -> list[Item]:
+        self.effort = self._effort_chosen
+        return [item for item in items if item.kind != "effort"]
+
+    def _rebuild(self, record: Rebuild) -> None:
+        items, prefix = self.items, self.prefix
+        if record.undo and self._compacted:
+            n, gone = self._compacted
+            items = self._without_efforts(gone + [item for item in items if item.n != n])
+            self._compacted = None
+        self.prefix = [self._revised(item, record) for item in prefix]
+        items = [self._revised(item, record) for item in items]
+        items = [item for item in items if item.kind != "thinking" or item.id not in record.replaced]
+        if record.instructions is not None:
+            items = self._headed(record, items)
+        self.has_gap &= not record.strip_thinking
+        self._rebuilt(items, wholly=record.strip_thinking or record.undo or self.prefix != prefix)
+        self.undone_at = self.used if record.undo else self.undone_at
+
+    def _revised(self, item: Item, record: Rebuild) -> Item:
+        if item.id in record.replaced:
+            return replace(stand_in(item, record.replaced[item.id]), state=record.how)
+        if item.id in record.restored and (original := self.original(item.id)):
+            return replace(original, answered=item.answered, pinned=item.pinned)
+        return item
+
+    def _compact(self, record: Compaction) -> None:
+        cut = next((at for at, item in enumerate(self.items) if item.id == record.keep_from), len(self.items))
+        self._compacted, self.undone_at = (record.n, self.items[:cut]), 0
+        self._rebuilt(self._headed(record, self._without_efforts(self.items[cut:])), wholly=True)
+
+    def _headed(self, record: Rebuild | Compaction, items: list[Item]) -> list[Item]:
+        """The record's own items, then the others less their instructions."""
+        pinned = {item.key for item in self.items if item.kind == "instruction" and item.pinned}
+        head = _settled(items_of(record))
+        for item in head:
+            item.pinned |= item.key in pinned
+        self.instructions = {fields["path"]: Instruction(**fields) for fields in record.instructions or []}
+        self.known = {path: file.text for path, file in self.instructions.items()}
+        self.update_tokens = 0
+        return head + [item for item in items if item.kind != "instruction"]
+
+    def _rebuilt(self, items: list[Item], wholly: bool = False) -> None:
+        """Thinking is bound to all that precedes it, so none survives past the first change."""
+        intact = 0 if wholly else _shared(self.items, items)
+        self.items = items[:intact] + [item for item in items[intact:] if item.kind != "thinking"]
+        self.cached = min(self.cached, intact)
         self.used = sum(item.tokens for item in self)
+        self.dropped_files = {item.key for item in items if item.kind == "instruction" and item.state}
+        self.last_cleared = next((item for item in reversed(items) if item.state == "cleared"), None)
+        self.attributed = [item for item in self if item.origin]
+        self.media = [item for item in items if item.media]
+        self.has_efforts = any(item.kind == "effort" for item in items)
         self._unmeasured = [item for item in self if not item.exact]
 
 

@@ -8,12 +8,14 @@ from typing import Literal
 from kiosk_tui.contracts.access import Verdict
 from kiosk_tui.contracts.records import Record
 
-Ending = Literal["done", "interrupted", "error", "max_turns"]
+Ending = Literal["done", "interrupted", "error", "max_turns", "max_budget_usd"]
 
 
 @dataclass(frozen=True, slots=True)
 class Requesting:
     """A request is going out. Anything streamed that did not become a reply is void."""
+
+    purpose: str = "main"
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,7 @@ class Prefix(Record):
 
     system: str
     appended: str = ""
+    style: str = ""  # the name of the output style that `system` includes
     tools: list[Json]
     reason: str = ""
 
@@ -38,6 +39,8 @@ class Prefix(Record):
 class ModelChoice(Record):
     model: str
     effort: str
+    fast: bool = False
+    inline: bool = False  # only the effort changed, by a message that keeps the cache
 
 
 @dataclass(slots=True, kw_only=True)
@@ -66,6 +69,11 @@ class Instruction(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class Sent(Record):
+    """The window went out as it is here. What comes before the reply is placed after it."""
+
+
+@dataclass(slots=True, kw_only=True)
 class Spend(Record):
     """An answered request. On its own, one whose answer stays out of the window."""
 
@@ -74,6 +82,15 @@ class Spend(Record):
     seconds: float
     purpose: str = "main"
     ttl: int = 300  # seconds that its cache entries live
+    origins: dict[str, int] = field(default_factory=dict)  # its prompt's tokens by skill, plugin or server
+
+
+@dataclass(slots=True, kw_only=True)
+class Aside(Record):
+    """A side question and its answer. Neither enters the window."""
+
+    question: str
+    answer: str
 
 
 @dataclass(slots=True, kw_only=True)
@@ -105,6 +122,7 @@ class Result(Record):
     diff: str = ""
     seconds: float = 0
     seen: dict[str, str] = field(default_factory=dict)
+    origin: str = ""  # the skill, subagent, plugin or server that it came from
 
 
 @dataclass(slots=True, kw_only=True)
@@ -112,9 +130,34 @@ class Rebuild(Record):
     """A deliberate edit of history. All thinking after the first edited item is gone for good."""
 
     reason: str
-    replaced: dict[str, str] = field(default_factory=dict)  # item id: the line that stands for it
+    replaced: dict[str, str] = field(default_factory=dict)  # item id: the text that stands for it
+    how: Literal["cleared", "dropped", "edited"] = "cleared"
+    restored: list[str] = field(default_factory=list)
+    undo: bool = False  # of the last compaction
     strip_thinking: bool = False  # all of it, wherever the first edit is
     instructions: list[Json] | None = None  # Instruction fields; they replace all such items, at the front
+
+
+@dataclass(slots=True, kw_only=True)
+class Compaction(Record):
+    """`instructions` and `parts` take the place of every item before `keep_from`."""
+
+    reason: str
+    keep_from: str  # an item's id; empty if none is kept
+    instructions: list[Json]
+    parts: list[Json]  # each has a kind, label, why, key, block and pinned
+    before: int  # tokens
+    report: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Pins(Record):
+    pinned: dict[str, bool]  # by item id
+
+
+@dataclass(slots=True, kw_only=True)
+class Title(Record):
+    name: str
 
 
 @dataclass(slots=True, kw_only=True)

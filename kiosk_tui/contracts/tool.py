@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Protocol
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
@@ -16,6 +16,16 @@ Progress = Callable[[str], None]
 
 class ToolError(KioskError):
     """The call failed in a way that the model can act on. The message is its result."""
+
+
+class Archive(Protocol):
+    """The conversation's own past."""
+
+    async def search(self, query: str) -> str: ...
+
+    def fetch(self, id: str) -> list[Json]: ...
+
+    def request_compaction(self, directive: str) -> None: ...
 
 
 @dataclass(slots=True)

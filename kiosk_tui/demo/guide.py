@@ -2,14 +2,23 @@
 
 import re
 import textwrap
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from kiosk_tui.demo.blocks import as_blocks
+from kiosk_tui.demo.logs import LOGS
 from kiosk_tui.demo.replies import Call, Part, Say, Think
 from kiosk_tui.demo.wire import Json
 
-PROMPTS = ("Walk me through the flow of an order", "Fix the failing payment test")
+PROMPTS = (
+    "Walk me through the flow of an order",
+    "Fix the failing payment test",
+    "Map the order flow against yesterday's logs",
+    "/compact keep the order flow and the declined cards",
+    "Which order had the first declined card?",
+    "/usage",
+)
 
 _PAYMENTS = "app/payments.py"
 _FAILING_TEST = "test_a_split_bill_is_paid_in_full"
@@ -20,6 +29,7 @@ _FIX = """\
     share, leftover = divmod(total, ways)
     return [share + 1] * leftover + [share] * (ways - leftover)"""
 _RUN_TESTS = Call("Bash", {"command": "python3 -m unittest -q", "description": "Run the tests"})
+_EVENT = re.compile(r"INFO (\S+) order=")
 _QUOTED_LINES = 20
 
 
@@ -41,6 +51,9 @@ class Step:
 
 
 def respond(request: Json) -> list[Part]:
+    last = as_blocks(request["messages"][-1]["content"])[-1].get("text", "")
+    if last.startswith("<kiosk-note>") and "Call no tool" in last:
+        return [Say(_aside(last, request))]
     typed, steps = _current_task(request["messages"])
     if steps and steps[-1].held:
         return [Say("A rule for this file has just arrived. The change keeps to it."), steps[-1].call]
@@ -62,6 +75,10 @@ def respond(request: Json) -> list[Part]:
         "it",
     }:
         return _fix(steps)
+    if words & {"map", "logs"}:
+        return _map(steps)
+    if "declined" in words:
+        return _first_decline(steps)
     if words & {"walk", "flow", "trace", "explain", "how"} and words & {"order", "orders", "ordering"}:
         return _walk(steps)
     return [Say(_answer("scripted").format(prompts="\n".join(f"- {prompt}" for prompt in PROMPTS)))]
@@ -98,6 +115,44 @@ def _walk(steps: list[Step]) -> list[Part]:
             *_read(*(f"app/{name}.py" for name in names)),
         ]
     return [Say(_answer("walk") + (f"\n\n{_answer('noticed')}" if _saw_bug(steps) else ""))]
+
+
+def _map(steps: list[Step]) -> list[Part]:
+    """One small step after another, as a long investigation goes."""
+    files = [*(f"app/{name}.py" for name in ("menu", "storage", "receipts")), *LOGS]
+    if len(steps) < len(files):
+        opening = [Say("I'll read the rest of the code, then check the flow against each half hour's log.")]
+        return [*opening * (not steps), *_read(files[len(steps)])]
+    events = Counter(_EVENT.findall("\n".join(step.output for step in steps)))
+    return [
+        Say(_answer("map").format(rows="\n".join(f"| {name} | {n} |" for name, n in events.most_common())))
+    ]
+
+
+def _first_decline(steps: list[Step]) -> list[Part]:
+    if not steps:
+        return [Say("I'll look in what has left my context."), Call("Recall", {"query": "payment.declined"})]
+    if len(steps) == 1:
+        return [Call("Grep", {"pattern": "payment.declined", "path": LOGS[0], "output_mode": "content"})]
+    if not (order := re.search(r"order=(\d+)", steps[-1].output)):
+        return [Say(f"`{LOGS[0]}` no longer shows a declined card, and my script looks no further.")]
+    if len(steps) == 2:
+        return [Call("Grep", {"pattern": f"order={order[1]} ", "path": LOGS[0], "output_mode": "content"})]
+    return _stop(f"Order {order[1]}. It stayed `placed`, and was paid at the second try:", steps[-1])
+
+
+def _aside(order: str, request: Json) -> str:
+    if "handover" not in order:
+        return "I am a script, so a side question or a recap gets only this line."
+    blocks = [block for message in request["messages"] for block in as_blocks(message["content"])]
+    calls = [block for block in blocks if block["type"] == "tool_use"]
+    files = sorted({call["input"]["file_path"] for call in calls if "file_path" in call["input"]})
+    directive = re.search("directive: (.*)", order)
+    return _answer("handover").format(
+        focus=directive[1] if directive else "all of it",
+        fix="was edited" if any(call["name"] == "Edit" for call in calls) else "has not been edited",
+        files=", ".join(files) or "none",
+    )
 
 
 def _fix(steps: list[Step]) -> list[Part]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kiosk_tui.demo.guide import PROMPTS, respond
+from kiosk_tui.demo.logs import write_logs
 from kiosk_tui.demo.replies import Reply
 from kiosk_tui.demo.server import KEY, MessagesServer, Script
 
@@ -43,6 +44,7 @@ def copy_kiosque(dest: Path) -> Path:
     """Makes `dest` the sample project: a repository with one commit, if git works here."""
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(__file__).parent / "kiosque", dest, ignore=ignore, dirs_exist_ok=True)
+    write_logs(dest)
     # With no HOME and no GIT_ variables, the user's hooks, signing and ignore rules cannot apply.
     environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
     git = ["git", *(word for setting in _GIT_SETTINGS for word in ("-c", setting))]

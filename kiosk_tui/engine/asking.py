@@ -1,40 +1,72 @@
-"""Getting one reply from the model into the journal."""
+"""Sending the window to the model, and getting what it cost and said into the journal."""
 
 import asyncio
 import os
 import re
 import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from kiosk_tui.context import prices
+from kiosk_tui.context.items import Item, make_item
 from kiosk_tui.context.repairs import without_newest_media
-from kiosk_tui.context.request import build_request
-from kiosk_tui.contracts.records import Rebuild, Reply
-from kiosk_tui.contracts.text import Json
+from kiosk_tui.context.request import join, markers
+from kiosk_tui.context.usage import Tokens
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.events import Delta, Event
+from kiosk_tui.contracts.records import Rebuild, Reply, Sent, Spend
+from kiosk_tui.contracts.text import Json, text_block
+from kiosk_tui.engine.allowance import Allowance
 from kiosk_tui.engine.conversation import Conversation
-from kiosk_tui.model.catalogue import Model
-from kiosk_tui.model.client import Client
+from kiosk_tui.model.catalogue import EFFORT_BETA, Model
+from kiosk_tui.model.client import Client, Request
 from kiosk_tui.model.failures import RequestFailed
 from kiosk_tui.model.message import Message
 
 MAX_REPAIRS = 4
+TTLS = {"5m": 300, "1h": 3600}
 
 
+@dataclass
 class Asker:
-    def __init__(self, conversation: Conversation, client: Client, model: Model, effort: str) -> None:
-        self.client = client
-        self.model = model
-        self.effort = effort
-        self._conversation = conversation
-        self._partial = Message()
-        self._started = 0.0
+    conversation: Conversation
+    client: Client
+    allowance: Allowance
+    model: Model
+    effort: str
+    fast: bool = False
+    cache_ttl: str | None = None  # a key of TTLS; without one, an hour once the cache has expired
+    _partial: Message = field(default_factory=Message)
+    _started: float = 0
+
+    @property
+    def ttl(self) -> int:
+        return TTLS.get(self.cache_ttl or "") or TTLS["1h" if self.conversation.ledger.has_expired else "5m"]
+
+    def next_prompt(self, intact: int | None = None, change: int = 0) -> Tokens:
+        """How the next request would be billed, if only `intact` of the window's items stay as they are."""
+        window = self.conversation.window
+        cached = (
+            len(window.prefix) + window.cached if window.cached and self.conversation.ledger.warm_for else 0
+        )
+        read = sum(item.tokens for item in list(window)[: cached if intact is None else min(cached, intact)])
+        written = max(0, window.used + change - read)
+        return Tokens(read=read, **{"written_1h" if self.ttl > 300 else "written_5m": written})
+
+    def price(self, tokens: Tokens) -> float | None:
+        return prices.cost(self.model.id, tokens, self.fast) if self.conversation.ledger.priced else None
 
     async def ask(self) -> tuple[Message, Reply]:
         """Send the window. If the API refuses something in it that Kiosk can mend, mend it and send again."""
-        repairs = 0
+        window, repairs = self.conversation.window, 0
         while True:
-            body = build_request(self._conversation.window, self.model.parameters(self.effort))
+            parameters = await self._parameters()
+            self.conversation.record(Sent())
+            request = self._request("main", parameters, window.items, markers(window))
             self._begin()
             try:
-                message = await self.client.send(body, self._conversation.emit, self._begin)
+                message = await self.client.send(request, self.conversation.emit, self._begin)
                 return message, self._keep(message)
             except asyncio.CancelledError:
                 if self._partial.usage:  # it was paid for, and the user has read some of it
@@ -45,35 +77,85 @@ class Asker:
                 repairs += 1
                 if repairs > MAX_REPAIRS or not (rebuild := self._repair(failure)):
                     raise
-                self._conversation.record(rebuild)
+                self.conversation.record(rebuild)
+
+    async def aside(
+        self, purpose: str, text: str, items: Sequence[Item] | None = None, quiet: bool = False
+    ) -> Message:
+        """Ask for text after the window, which is read from the cache and left as it is, or after `items`."""
+        window = self.conversation.window
+
+        def emit(event: Event) -> None:
+            if not quiet and not isinstance(event, Delta):
+                self.conversation.emit(event)
+
+        # Forbidding tools costs the cache, so it is kept for a model that calls one after all.
+        for forbid in ({}, {"tool_choice": {"type": "none"}}):
+            parameters, started = await self._parameters() | forbid, time.monotonic()
+            question = make_item("0", "prompt", "", "", text_block(text))
+            history = window.items if items is None else items
+            request = self._request(
+                purpose, parameters, [*history, question], markers(window, to_the_end=False)
+            )
+            message = await self.client.send(request, emit)
+            self._record(Spend(**self._spent(message, started), purpose=purpose))
+            if message.stop_reason != "tool_use":
+                break
+        if not message.text().strip():
+            raise KioskError(f"The model gave no answer ({message.stop_reason}). Try again.")
+        return message
+
+    async def _parameters(self) -> Json:
+        parameters = self.model.parameters(self.conversation.window.effort, self.fast)
+        parameters["max_tokens"] = await self.allowance.output_tokens(
+            self.model.id, self.fast, self.next_prompt, self.model.max_tokens
+        )
+        return parameters
+
+    def _request(self, purpose: str, parameters: Json, items: Sequence[Item], marked: set[Item]) -> Request:
+        window = self.conversation.window
+        betas = [EFFORT_BETA * window.has_efforts, self.model.fast_beta * self.fast]
+        return Request(
+            join(parameters, window.prefix, items, marked, self.ttl), list(filter(None, betas)), purpose
+        )
 
     def _begin(self) -> Message:
         self._partial, self._started = Message(), time.monotonic()
         return self._partial
 
     def _repair(self, failure: RequestFailed) -> Rebuild | None:
-        window = self._conversation.window
+        window = self.conversation.window
         if failure.kind == "thinking" and any(item.kind == "thinking" for item in window.items):
             return Rebuild(reason="the API refused earlier thinking", strip_thinking=True)
         return without_newest_media(window, str(failure)) if failure.kind == "media" else None
 
+    def _spent(self, message: Message, started: float) -> Json:
+        origins: Counter[str] = Counter()
+        for item in self.conversation.window.attributed:
+            origins[item.origin] += item.tokens
+        seconds = round(time.monotonic() - started, 3)
+        return {
+            "model": self.model.id,
+            "usage": message.usage,
+            "seconds": seconds,
+            "ttl": self.ttl,
+            "origins": origins,
+        }
+
+    def _record(self, spend: Spend) -> None:
+        self.allowance.charge(spend)
+        self.conversation.record(spend)
+
     def _keep(self, message: Message) -> Reply:
         content = message.content()
         self._mend_call_ids(message, [block for block in content if block["type"] == "tool_use"])
-        reply = Reply(
-            id=message.id,
-            model=self.model.id,
-            content=content,
-            stop_reason=message.stop_reason,
-            usage=message.usage,
-            seconds=round(time.monotonic() - self._started, 3),
-        )
-        self._conversation.record(reply)
+        spent = self._spent(message, self._started)
+        self._record(reply := Reply(**spent, id=message.id, content=content, stop_reason=message.stop_reason))
         return reply
 
     def _mend_call_ids(self, message: Message, calls: list[Json]) -> None:
         """Compatible servers repeat ids, or use characters that the API refuses."""
-        taken = {item.key for item in self._conversation.window.items} if calls else set()
+        taken = self.conversation.call_ids
         for call in calls:
             if (old := call["id"]) in taken or not re.fullmatch(r"[\w-]+", old, re.ASCII):
                 call["id"] = f"call_{os.urandom(8).hex()}"

@@ -43,7 +43,7 @@ class Briefing:
         files = {str(file.path): file for file in self.instructions.refresh()}
         for path, file in files.items():
             current = window.instructions.get(path)
-            if current is None or current.text != file.text:
+            if (current is None or current.text != file.text) and path not in window.dropped_files:
                 loaded |= current is None
                 self._conversation.record(_news(file, window.known.get(path), changed=current is not None))
         for path in window.instructions.keys() - files.keys():
@@ -71,8 +71,15 @@ class Briefing:
     def folded(self) -> list[Json] | None:
         """Each file once, as it is now, for a rebuild. None if that is what the window already holds."""
         window = self._conversation.window
-        if sum(item.kind == "instruction" for item in window.items) == len(window.instructions):
-            return None
+        copies = sum(item.kind == "instruction" for item in window.items)
+        return None if window.dropped_files or copies == len(window.instructions) else self.afresh()
+
+    def unscoped(self) -> list[Json]:
+        """For a compaction: what was loaded lazily waits for its next trigger, unless it is pinned."""
+        window = self._conversation.window
+        self.instructions.forget_touched()
+        pinned = [item for item in window.items if item.kind == "instruction" and item.pinned]
+        self.instructions.restore({Path(item.key): item.why for item in pinned})
         return self.afresh()
 
     def afresh(self) -> list[Json]:
@@ -80,7 +87,7 @@ class Briefing:
 
     def fold_if_piled_up(self) -> None:
         window = self._conversation.window
-        if window.update_tokens > UPDATE_BUDGET:
+        if window.update_tokens > UPDATE_BUDGET and not window.dropped_files:
             reason = "edits to instruction files had piled up and were folded"
             self._conversation.record(Rebuild(reason=reason, instructions=self.afresh()))
 

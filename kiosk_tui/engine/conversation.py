@@ -10,7 +10,7 @@ from kiosk_tui.context.ledger import Ledger
 from kiosk_tui.context.window import Window
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Listener
-from kiosk_tui.contracts.records import Header, Level, Note, Notice, Prefix, Rebuild, Record, Result
+from kiosk_tui.contracts.records import Aside, Header, Level, Note, Notice, Prefix, Rebuild, Record, Result
 from kiosk_tui.contracts.text import count, text_block
 from kiosk_tui.store.journal import Journal
 
@@ -23,10 +23,13 @@ class Conversation:
     def __init__(self, journal: Journal, emit: Listener) -> None:
         self.journal = journal
         self.emit = emit
-        self.window = Window()
+        self.window = Window(journal.read)
         self.ledger = Ledger()
         self.prefix: Prefix | None = None
         self.seen: dict[str, str] = {}
+        self.call_ids: set[str] = set()
+        self.modified: dict[str, None] = {}  # files that the model has edited, the latest last
+        self.last_aside: Aside | None = None
 
     async def load(self) -> None:
         """Fold and emit what is stored."""
@@ -91,3 +94,9 @@ class Conversation:
             self.prefix = record
         elif isinstance(record, Result):
             self.seen.update(record.seen)
+            self.call_ids.add(record.call_id)
+            if record.diff:
+                self.modified.pop(record.target, None)
+                self.modified[record.target] = None
+        elif isinstance(record, Aside):
+            self.last_aside = record

@@ -9,10 +9,17 @@ from kiosk_tui.engine import notes
 from kiosk_tui.engine.asking import Asker
 from kiosk_tui.engine.calls import CallRunner
 from kiosk_tui.engine.conversation import Conversation
+from kiosk_tui.engine.room import Room
 from kiosk_tui.model.message import Message
 
 MAX_STUMBLES = 3  # replies in a row that were cut off, paused or discarded
-_STUMBLES = ("max_tokens", "pause_turn", "schema_enforcement_failed", "server_timeout")
+_STUMBLES = (
+    "max_tokens",
+    "pause_turn",
+    "schema_enforcement_failed",
+    "server_timeout",
+    "model_context_window_exceeded",
+)
 _MALFORMED = "Not run: the input was not a valid JSON object. Send the call again."
 _CUT_OFF_CALL = (
     "Not run: your reply reached the output limit in the middle of this call. "
@@ -24,6 +31,7 @@ async def run_turn(
     conversation: Conversation,
     asker: Asker,
     runner: CallRunner,
+    room: Room,
     gather: Callable[[], None],
     steered: Callable[[], bool],
     max_turns: int | None,
@@ -34,7 +42,8 @@ async def run_turn(
     while max_turns is None or steps < max_turns:
         if not paused:  # a paused reply goes back as the last message
             gather()
-        message, reply = await asker.ask()
+            await room.make()
+        message, reply = await room.retrying(asker.ask)
         steps += 1
         calls = [block for block in reply.content if block["type"] == "tool_use"]
         if calls and not await runner.run(calls, _broken_calls(message, reply)):
@@ -52,7 +61,7 @@ async def run_turn(
                 f"The model declined{f': {why}' if why else '.'} Rephrase, or start afresh with /clear."
             )
         if reply.stop_reason == "model_context_window_exceeded":
-            raise KioskError("The model's window is full. Start afresh with /clear.")
+            await room.compact("the model's window was full")
         if stumbles and not calls and not paused and reply.stop_reason != "schema_enforcement_failed":
             conversation.record(notes.note("cut off", notes.CUT_OFF))
         if not (calls or stumbles or steered()):
@@ -64,6 +73,6 @@ async def run_turn(
 def _broken_calls(message: Message, reply: Reply) -> dict[str, str]:
     broken = dict.fromkeys(message.malformed, _MALFORMED)
     last = reply.content[-1]
-    if reply.stop_reason != "tool_use" and reply.stop_reason != "end_turn" and last["type"] == "tool_use":
+    if reply.stop_reason in _STUMBLES and last["type"] == "tool_use":
         broken[last["id"]] = _CUT_OFF_CALL
     return broken

@@ -15,6 +15,7 @@ class Options:
     allowed: tuple[str, ...] = ()
     disallowed: tuple[str, ...] = ()
     max_turns: int | None = None
+    max_budget_usd: float | None = None
     append_system_prompt: str | None = None
     trust: bool = False
     prompt: str = ""

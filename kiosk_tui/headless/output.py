@@ -9,12 +9,12 @@ from kiosk_tui.commands.registry import COMMANDS
 from kiosk_tui.context.items import result_block
 from kiosk_tui.context.usage import Tokens
 from kiosk_tui.contracts.events import Ending, Event, Retrying, TurnEnded
-from kiosk_tui.contracts.records import Notice, Reply, Result
+from kiosk_tui.contracts.records import Compaction, Notice, Rebuild, Reply, Result
 from kiosk_tui.contracts.text import Json, to_json, visible
 from kiosk_tui.engine.session import Session
 from kiosk_tui.model.message import text_of
 
-_SUBTYPES = {"done": "success", "max_turns": "error_max_turns"}
+_SUBTYPES = {"done": "success", "max_turns": "error_max_turns", "max_budget_usd": "error_max_budget_usd"}
 
 
 class Output:
@@ -65,6 +65,13 @@ class Output:
                     error_status=event.status,
                     error=event.cause,
                 )
+            case Compaction():
+                self.answer = event.report
+                trigger = "manual" if event.reason.startswith("you") else "auto"
+                metadata = {"trigger": trigger, "pre_tokens": event.before}
+                self._line(type="system", subtype="compact_boundary", compact_metadata=metadata)
+            case Rebuild() if not self._replies:
+                self.answer = f"Context rebuilt: {event.reason}"
             case Notice():
                 self._errors += [event.text] * (event.level == "error")
                 warn(event.text)

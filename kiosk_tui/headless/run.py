@@ -54,8 +54,25 @@ class HeadlessHost:
         finally:
             await self.workbench.close()
 
-    def show(self, title: str, text: str) -> None:
+    def show(self, title: str, text: str, markdown: bool = False) -> None:
         self._shown.append(f"{title}\n{text}".strip())
+
+    async def report(self, title: str, text: str, keys: dict[str, str]) -> str | None:
+        self.show(title, text)
+        return None
+
+    async def confirm(self, title: str, about: str) -> bool:
+        self.show("", about)
+        return True
+
+    async def edit(self, text: str) -> str:
+        raise KioskError("With -p there is no editor. Give the new text after the command.")
+
+    async def browse(self, url: str) -> None:
+        """The address has been printed."""
+
+    def inspect(self, expanded: bool) -> bool:
+        return False
 
     async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
         listed = columns([(choice.label, choice.detail) for choice in choices])

@@ -9,6 +9,7 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
+EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
 DEFAULT_MODEL, DEFAULT_EFFORT = "sonnet", "high"
 ALIASES = {
     "sonnet": "claude-sonnet-5-6",
@@ -37,6 +38,9 @@ class Model:
     adaptive_thinking: bool = True
     efforts: tuple[str, ...] = EFFORTS
     max_images: int = 600
+    effort_by_message: bool = True  # a message can change it, which keeps the cache
+    fast: bool = False
+    fast_beta: str = ""
 
     @property
     def name(self) -> str:
@@ -46,29 +50,43 @@ class Model:
     def is_claude(self) -> bool:
         return "claude" in self.id
 
-    def parameters(self, effort: str) -> Json:
+    def effort(self, wanted: str) -> str:
+        return wanted if wanted in self.efforts else DEFAULT_EFFORT
+
+    def parameters(self, effort: str, fast: bool) -> Json:
         """The fields of a request other than its prompt."""
         fields: Json = {"model": self.id, "max_tokens": self.max_tokens, "stream": True}
         if self.adaptive_thinking:
             # Without a display, the notes that new models write between calls arrive empty.
             fields["thinking"] = {"type": "adaptive", "display": "summarized"}
         if self.efforts:
-            fields["output_config"] = {"effort": effort if effort in self.efforts else DEFAULT_EFFORT}
-        return fields
+            fields["output_config"] = {"effort": self.effort(effort)}
+        return fields | {"speed": "fast"} if fast else fields
 
 
-_NO_XHIGH = Model(efforts=("low", "medium", "high", "max"))
+_OLDER = Model(effort_by_message=False)
+_NO_XHIGH = replace(_OLDER, efforts=("low", "medium", "high", "max"))
 # These think only on a fixed budget, under which history may not be rebuilt, so they run without.
-_GENERATION_4_5 = Model(window=200_000, adaptive_thinking=False, efforts=(), max_images=100)
+_GENERATION_4_5 = replace(_OLDER, window=200_000, adaptive_thinking=False, efforts=(), max_images=100)
 _NOT_CLAUDE = replace(_GENERATION_4_5, window=32_768)
 # A Claude model that is not listed is taken to be like the newest.
 _EXCEPTIONS = {
+    "opus-5-5": Model(fast=True),
+    "fable-5-2": Model(fast=True),
+    "opus-5": Model(fast=True, fast_beta="fast-mode-2026-02-01"),
+    "fable-5": _OLDER,
+    "sonnet-5": _OLDER,
+    "opus-4-8": _OLDER,
+    "opus-4-7": _OLDER,
     "opus-4-6": _NO_XHIGH,
     "sonnet-4-6": _NO_XHIGH,
     "opus-4-5": _GENERATION_4_5,
     "sonnet-4-5": _GENERATION_4_5,
     "haiku-4-5": _GENERATION_4_5,
 }
+
+
+FAST_MODELS = [name for name, model in _EXCEPTIONS.items() if model.fast]
 
 
 def find_model(name: str, window: int | None = None) -> Model:
@@ -79,7 +97,8 @@ def find_model(name: str, window: int | None = None) -> Model:
         name = os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL") or ALIASES[alias]
     elif re.fullmatch(rf"({'|'.join(ALIASES)})-\d[-\d.]*", alias):
         name = f"claude-{alias.replace('.', '-')}"
-    known = next((model for part, model in _EXCEPTIONS.items() if part in name), Model())
+    generation = re.search(r"[a-z]+-\d(-\d)?(?!\d)", name)  # without a date or a platform's affixes
+    known = _EXCEPTIONS.get(generation[0] if generation else "", Model())
     model = replace(known if "claude" in name else _NOT_CLAUDE, id=name)
     window = window or model.window
     # Some servers refuse a request whose prompt and `max_tokens` together pass the window.

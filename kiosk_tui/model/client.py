@@ -4,7 +4,7 @@ import asyncio
 import os
 import random
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from kiosk_tui.contracts.errors import KioskError
@@ -34,6 +34,12 @@ _CREDENTIALS = (
 )
 
 
+class Request(NamedTuple):
+    body: bytes
+    betas: list[str]
+    purpose: str
+
+
 def child_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _CREDENTIALS}
 
@@ -54,14 +60,14 @@ class Client:
         """Whether there are credentials. The first call imports the SDK, which is slow, in a thread."""
         return await self._sdk() is not None
 
-    async def send(self, body: bytes, emit: Listener, begin: Callable[[], Message] = Message) -> Message:
+    async def send(self, request: Request, emit: Listener, begin: Callable[[], Message] = Message) -> Message:
         """Stream one answer. `begin` makes each attempt's message, so a caller can keep a partial one."""
         limit = int(_setting("CLAUDE_CODE_MAX_RETRIES", 10))
         attempt = 0
         while True:
-            emit(Requesting())
+            emit(Requesting(request.purpose))
             try:
-                return await self._stream(body, begin(), emit)
+                return await self._stream(request, begin(), emit)
             except RequestFailed as failure:
                 attempt += 1
                 sdk = await self._sdk()
@@ -82,7 +88,7 @@ class Client:
         if opening and opening.done() and not opening.exception() and (sdk := opening.result()):
             await sdk.close()
 
-    async def _stream(self, body: bytes, message: Message, emit: Listener) -> Message:
+    async def _stream(self, request: Request, message: Message, emit: Listener) -> Message:
         if (sdk := await self._sdk()) is None:
             raise KioskError(NO_CREDENTIALS)
         import anthropic
@@ -91,7 +97,8 @@ class Client:
             events = await sdk.post(
                 "/v1/messages",
                 cast_to=object,
-                content=body,
+                content=request.body,
+                options={"headers": {"anthropic-beta": ",".join(request.betas)} if request.betas else {}},
                 stream=True,
                 stream_cls=anthropic.AsyncStream[object],
             )

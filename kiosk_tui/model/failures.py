@@ -37,6 +37,12 @@ class RequestFailed(KioskError):
         self.status = status
         self.wait = wait  # seconds that the server asked for
 
+    @property
+    def window(self) -> int | None:
+        """The size of the window, if a refusal for overflow names it."""
+        named = re.search(r"> (\d+) maximum|context size \((\d+)|context length is (\d+)", str(self))
+        return int(named[named.lastindex or 0]) if named else None
+
 
 def classify(error: "anthropic.APIStatusError") -> RequestFailed:
     """An error inside a stream has status 200, so its type counts as much as its status."""

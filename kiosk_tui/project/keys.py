@@ -1,6 +1,7 @@
 """Every setting that Kiosk implements: its names, its values, and how far a project may set it."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -42,11 +43,12 @@ def _url(value: object) -> str:
     return _text(value)
 
 
-def _tokens(value: object) -> int:
-    digits = str(value).strip().removesuffix(".0")
-    if not digits.isdecimal() or not 1000 <= float(digits) <= 1e9:
-        raise ValueError("a whole number of tokens, at least 1000, such as 128000")
-    return int(digits)
+def read_tokens(value: object) -> int:
+    match = re.fullmatch(r"(\d{1,10}(?:\.\d+)?) ?([km]?)", str(value).strip().lower())
+    tokens = float(match[1]) * {"": 1, "k": 1e3, "m": 1e6}[match[2]] if match else 0
+    if not 1000 <= tokens <= 1e9:
+        raise ValueError("a number of tokens, at least 1000, such as 128000 or 500k")
+    return round(tokens)
 
 
 def _variable(pair: Any) -> tuple[str, str]:
@@ -75,7 +77,10 @@ EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _TABLE = (
     Key("model", "model"),
     Key("effort", "effortLevel", _one_of(*EFFORTS)),
-    Key("context_window", None, _tokens),
+    Key("context_window", None, read_tokens),
+    Key("autocompact", "autoCompactWindow", read_tokens),
+    Key("cache_ttl", None, _one_of("auto", "5m", "1h")),
+    Key("output_style", "outputStyle"),
     Key("theme", None),
     Key("endpoint", None, _one_of("anthropic"), grant="Treat the model's server as {}"),
     Key("base_url", None, _url, grant="Send your conversation and your API key to {}"),

@@ -29,6 +29,9 @@ class Settings:
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     context_window: int | None = None
+    autocompact: int | None = None
+    cache_ttl: str | None = None
+    output_style: str | None = None
     theme: str = "dark"
     rules: tuple[Rule, ...] = ()
     extra_folders: tuple[Path, ...] = ()
@@ -39,6 +42,7 @@ class Settings:
     trusted: bool = True  # nothing is withheld
     blanket_trust: bool = False  # --trust, which also covers what turns up later
     grants: tuple[str, ...] = ()  # a line for each thing in the project's files that needs trust
+    values: dict[str, Any] = field(default_factory=dict, repr=False)  # by key, for /config
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)  # key: the files or variable in effect
     unsupported: tuple[tuple[str, str], ...] = ()  # file and key
     problems: tuple[str, ...] = ()
@@ -104,6 +108,13 @@ def load_settings(root: Path, *, trust: bool = False) -> Settings:
         base_url=merged.value("base_url"),
         api_key=merged.value("api_key"),
         context_window=merged.value("context_window"),
+        autocompact=merged.value("autocompact"),
+        cache_ttl=merged.value("cache_ttl"),
+        output_style=merged.value("output_style"),
+        values={
+            name: merged.all(name) if key.shape != "value" else merged.value(name)
+            for name, key in KEYS.items()
+        },
         theme=merged.value("theme") or Settings.theme,
         rules=tuple(
             rule for name in ("deny", "ask", "allow") for rule in merged.items[f"permissions.{name}"]

@@ -3,13 +3,14 @@
 import contextlib
 import json
 import mmap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.records import Prompt, Record
+from kiosk_tui.contracts.records import Prompt, Record, Title
 from kiosk_tui.contracts.text import Json
-from kiosk_tui.store.folders import project_folder
+from kiosk_tui.store.folders import data_folder, project_folder
 from kiosk_tui.store.journal import FILE_NAME
 
 
@@ -25,30 +26,44 @@ class Stored:
 
     @property
     def title(self) -> str:
-        return " ".join(self._find(Prompt).get("text", "(no title)")[:300].split())
+        text = self._find(Title, last=True).get("name") or self._find(Prompt).get("text", "(no title)")
+        return " ".join(text[:300].split())
 
-    def _find(self, kind: type[Record]) -> Json:
-        """One record, found without parsing the others."""
-        start = b'\n{"type":"%s",' % kind.__name__.encode()
+    def lines(self, *kinds: type[Record]) -> Iterator[Json]:
+        """The records of some kinds, as they are stored, without parsing the others."""
+        starts = tuple(map(_start, kinds))
+        with contextlib.suppress(OSError), (self.folder / FILE_NAME).open("rb") as file:
+            for line in file:
+                if line.startswith(starts):
+                    with contextlib.suppress(ValueError):
+                        yield json.loads(line)
+
+    def _find(self, kind: type[Record], last: bool = False) -> Json:
+        start = b"\n" + _start(kind)
         with (
             contextlib.suppress(OSError, ValueError),
             (self.folder / FILE_NAME).open("rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
         ):
-            if (position := data.find(start)) >= 0:
+            if (position := data.rfind(start) if last else data.find(start)) >= 0:
                 data.seek(position + 1)
                 return dict(json.loads(data.readline()))
         return {}
+
+
+def _start(kind: type[Record]) -> bytes:
+    return b'{"type":"%s",' % kind.__name__.encode()
 
 
 def conversations_folder(root: Path) -> Path:
     return project_folder(root) / "conversations"
 
 
-def stored_conversations(root: Path) -> list[Stored]:
-    """Newest first."""
+def stored_conversations(root: Path | None) -> list[Stored]:
+    """Of one project or of all, newest first."""
     found = []
-    for path in conversations_folder(root).glob(f"*/{FILE_NAME}"):
+    folders = [conversations_folder(root)] if root else data_folder().glob("projects/*/conversations")
+    for path in (path for folder in folders for path in folder.glob(f"*/{FILE_NAME}")):
         status = path.stat()
         found.append(Stored(path.parent, status.st_mtime, status.st_size))
     return sorted(found, key=lambda stored: stored.modified, reverse=True)

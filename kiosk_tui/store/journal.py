@@ -89,6 +89,10 @@ class Journal:
         offset, size = self._spans[n]
         return _decode(os.pread(self._descriptor, size, offset), self.folder)
 
+    def numbers(self) -> list[int]:
+        """Of the stored records. Reading those is safe from any thread."""
+        return list(self._spans)
+
     def append(self, record: Record) -> None:
         """Number the record and hand it to the system, after which it survives `kill -9`."""
         record.n, record.at = self._last + 1, round(time.time(), 3)

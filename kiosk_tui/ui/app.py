@@ -10,6 +10,7 @@ from textual.app import App, ComposeResult
 
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.engine.workbench import Workbench
+from kiosk_tui.ui.driver import Driver
 from kiosk_tui.ui.host import ScreenHost
 from kiosk_tui.ui.theme import STYLES, Palette
 
@@ -21,7 +22,7 @@ class KioskApp(App[None], inherit_bindings=False):
     AUTO_FOCUS = "Draft"
 
     def __init__(self, workbench: Workbench) -> None:
-        super().__init__()
+        super().__init__(driver_class=Driver)
         palette = Palette(workbench.settings.theme)
         self.register_theme(palette.theme)
         self.theme = palette.theme.name

@@ -1,4 +1,4 @@
-"""The two dialogs: choose from a list, and type a line."""
+"""The dialogs: choose from a list, type a line, read a report."""
 
 import time
 from collections.abc import Sequence
@@ -162,3 +162,16 @@ class Question(Dialog[str]):
         ]
         lines = [pad(line, width, palette.on_surface) for line in wrap(spans, width, words=False)[-4:]]
         return lines, key_hints(palette, ("enter", "accept"), ("esc", "close"))
+
+
+class Report(Dialog[str]):
+    def __init__(self, palette: Palette, title: str, text: str, keys: dict[str, str]) -> None:
+        super().__init__(palette, title, text)
+        self._keys = keys
+
+    def press(self, event: events.Key) -> None:
+        if event.key in self._keys or event.key == "enter":
+            self.dismiss(event.key if event.key in self._keys else None)
+
+    def controls(self, width: int) -> tuple[list[Line], Line]:
+        return [], key_hints(self.palette, *self._keys.items(), ("esc", "close"))

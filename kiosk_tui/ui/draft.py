@@ -1,9 +1,10 @@
 """The box that the user types in. It keeps the focus, and offers each key to the rest of the screen first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from textual import events
 from textual.binding import Binding
+from textual.content import Content
 from textual.widgets import TextArea
 
 from kiosk_tui.contracts.text import visible
@@ -22,11 +23,17 @@ class Draft(TextArea, inherit_bindings=False):
     def __init__(
         self, intercept: Callable[[events.Key | events.Paste], bool], changed: Callable[[], None]
     ) -> None:
-        super().__init__(highlight_cursor_line=False, placeholder="Ask, or / for commands")
+        super().__init__(highlight_cursor_line=False)
+        self.offered: Sequence[str] = ()
         self.cursor_blink = False  # an idle Kiosk does nothing
         self.match_cursor_bracket = False
         self._intercept = intercept
         self._changed = changed
+
+    def offer(self, messages: Sequence[str]) -> None:
+        """Tab fills an empty draft with the first of these."""
+        self.offered = messages
+        self.placeholder = Content(f"Tab: {messages[0]}" if messages else "Ask, or / for commands")
 
     def put(self, text: str) -> None:
         self.replace(text, (0, 0), self.document.end, maintain_selection_offset=False)

@@ -1,15 +1,26 @@
 """Turning the engine's events into the transcript's entries and the log's rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import overload
 
 from kiosk_tui.context.items import Item
 from kiosk_tui.contracts.events import CallRunning, Delta, Event, Requesting, Retrying, TurnEnded
-from kiosk_tui.contracts.records import Instruction, Notice, Prefix, Prompt, Rebuild, Reply, Result
-from kiosk_tui.contracts.text import Json, strip_escapes
+from kiosk_tui.contracts.records import (
+    Compaction,
+    Instruction,
+    Notice,
+    Pins,
+    Prefix,
+    Prompt,
+    Rebuild,
+    Reply,
+    Result,
+)
+from kiosk_tui.contracts.text import Json, count, strip_escapes, thousands
 from kiosk_tui.ui.draw.chunks import Splitter, split
-from kiosk_tui.ui.draw.entries import CallLine, Entry, Prose, Remark, Said, Thought
+from kiosk_tui.ui.draw.entries import CallLine, Entry, Prose, Remark, Said, Thought, titled
 
 KEPT_TAIL = 4000  # characters of a running call's output, or of a thought
 _SAID_ON_FAILURE = 200
@@ -107,6 +118,17 @@ class Feed(Sequence[Entry]):
                 self.add(Remark("info", text, item.tokens if item and event.sent else 0))
             case Prefix() | Rebuild() if event.reason:
                 self.add(Remark("info", f"Context rebuilt: {event.reason}"))
+            case Compaction():
+                self.add(
+                    *titled(
+                        f"Compacted from {thousands(event.before)}: {event.reason}", event.report, words=True
+                    )
+                )
+            case Pins():
+                changes = Counter("Pinned" if on else "Unpinned" for on in event.pinned.values())
+                self.add(
+                    *(Remark("info", f"{verb} {count(number, 'item')}") for verb, number in changes.items())
+                )
             case Notice():
                 self.add(Remark(event.level, event.text))
             case TurnEnded():

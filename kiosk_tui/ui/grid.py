@@ -1,126 +1,209 @@
 """The context grid: the window, drawn against the working budget."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
-from kiosk_tui.context.items import Layer
+from textual import events
+
+from kiosk_tui.commands.usage import countdown
+from kiosk_tui.context.items import LAYER_NAMES, Item, Layer
+from kiosk_tui.context.prices import dollars
 from kiosk_tui.context.window import Window
 from kiosk_tui.contracts.text import thousands
+from kiosk_tui.engine.session import Session
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.draw.lines import PLAIN, Line, Span, box, fit, spread
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
-MAX_GRID_ROWS, MAX_LARGEST = 12, 8
+MAX_GRID_ROWS, MAX_LARGEST = 12, 10
+RESERVED = "░"
 
-
-class Look(NamedTuple):
-    name: str
-    counted: str  # each layer has a shape as well as a colour
-    estimated: str
-
-
-LOOKS: dict[Layer, Look] = {
-    "system": Look("system prompt", "◆", "◇"),
-    "tools": Look("tools", "▲", "△"),
-    "project": Look("project", "▼", "▽"),
-    "results": Look("files and output", "■", "□"),
-    "conversation": Look("conversation", "●", "○"),
+# Each layer has a shape as well as a colour: solid once counted, hollow while estimated.
+SHAPES: dict[Layer, str] = {
+    "system": "◆◇",
+    "tools": "▲△",
+    "project": "▼▽",
+    "results": "■□",
+    "conversation": "●○",
 }
 
 
-def cells(window: Window, budget: int, number: int, palette: Palette) -> list[Span]:
-    """A layer that holds anything gets at least one cell."""
-    tokens = window.by_layer()
-    scale = number / max(budget, window.used)
-    filled: list[Span] = []
+class Cell(NamedTuple):
+    items: list[Item]  # all that have a part in it
+    span: Span
+
+
+def cells(session: Session, number: int, palette: Palette) -> list[Cell]:
+    """Layer after layer, each with at least one cell if it holds anything; then free space and the reserve."""
+    window, room = session.conversation.window, session.room
+    scale = number / max(room.budget + room.reserve, window.used)
+    layers: dict[Layer, list[Item]] = {layer: [] for layer in SHAPES}
+    for item in window:
+        layers[item.layer].append(item)
+    filled: list[Cell] = []
     total = 0
-    for layer, look in LOOKS.items():
-        counted, estimated = tokens[layer, True], tokens[layer, False]
-        total += counted + estimated
-        if counted + estimated:
-            size = max(1, round(total * scale) - len(filled))
-            hollow = round(size * estimated / (counted + estimated))
-            filled += [(look.counted, palette[layer])] * (size - hollow) + [
-                (look.estimated, palette[layer])
-            ] * hollow
-    return (filled + [("·", palette.faint)] * number)[:number]
+    for layer, items in layers.items():
+        if tokens := sum(item.tokens for item in items):
+            total += tokens
+            for group in _deal(items, tokens, max(1, round(total * scale) - len(filled))):
+                main = max(group, key=lambda item: item.tokens)
+                style = palette.bad if len(filled) > room.budget * scale else palette[layer]
+                filled.append(Cell(group, (SHAPES[layer][not main.exact], style)))
+    free, reserved = Cell([], ("·", palette.faint)), Cell([], (RESERVED, palette.faint))
+    return (filled + [free] * (round(room.budget * scale) - len(filled)) + [reserved] * number)[:number]
+
+
+def _deal(items: list[Item], tokens: int, size: int) -> list[list[Item]]:
+    groups: list[list[Item]] = [[] for _ in range(size)]
+    start = 0
+    for item in items:
+        end = start + item.tokens
+        for group in groups[start * size // tokens : -(-end * size // tokens)]:
+            group.append(item)
+        start = end
+    return groups
 
 
 def figure(window: Window, budget: int, palette: Palette) -> Line:
     """`61.2k / 200k`, with a tilde while part of it is an estimate."""
     style = palette.bad if window.used > budget else palette.warning if window.used > 0.85 * budget else PLAIN
-    about = "~" * any(not item.exact for item in window)
+    about = "~" * any(not item.exact for item in reversed(window.prefix + window.items))
     return [
         (f"{about}{thousands(window.used)}", palette.bold + style),
         (f" / {thousands(budget)}", palette.muted),
     ]
 
 
-class ContextPane(LinesView):
-    def __init__(self, palette: Palette, workbench: Workbench) -> None:
-        super().__init__(palette, "context")
-        self._workbench = workbench
+def cache_state(session: Session, palette: Palette) -> Line:
+    ledger = session.conversation.ledger
+    hits = f" · {ledger.hit_rate:.0%} hit" * bool(ledger.sizes)
+    return [
+        ("cache ", palette.muted),
+        (countdown(ledger), palette.good if ledger.warm_for else palette.muted),
+        (hits, palette.muted),
+    ]
 
+
+class Grid(LinesView):
+    """`clicked` gets the item under the pointer, if there is one."""
+
+    def __init__(
+        self, palette: Palette, id: str, workbench: Workbench, clicked: Callable[[Item | None], None]
+    ) -> None:
+        super().__init__(palette, id)
+        self.highlighted: Item | None = None
+        self._workbench = workbench
+        self._clicked = clicked
+        self._targets: dict[tuple[int, int], list[Item]] = {}
+
+    def on_click(self, event: events.Click) -> None:
+        items = self._targets.get((event.x, event.y), [])
+        self._clicked(max(items, key=lambda item: item.tokens, default=None))
+
+    def cell_rows(self, across: int, down: int, corner: tuple[int, int], gap: str) -> list[Line]:
+        self._targets = {}
+        rows: list[Line] = [[] for _ in range(down)]
+        for index, cell in enumerate(cells(self._workbench.session, across * down, self.palette)):
+            y, x = divmod(index, across)
+            glyph, style = cell.span
+            for offset in range(1 + len(gap)):
+                self._targets[corner[0] + x * (1 + len(gap)) + offset, corner[1] + y] = cell.items
+            line, space = rows[y], gap * bool(x)
+            if self.highlighted and self.highlighted in cell.items:
+                line += [(space, PLAIN), (glyph, style + self.palette.reverse)]
+            elif line and line[-1][1] is style:  # each span costs time to draw
+                line[-1] = (line[-1][0] + space + glyph, style)
+            else:
+                line.append((space + glyph, style))
+        return rows
+
+
+class ContextPane(Grid):
     def draw(self, width: int, height: int) -> list[Line]:
-        palette, inner = self.palette, width - 5
-        session = self._workbench.session
+        """The frame stays open at the bottom, for `cache_box`."""
+        palette, inner, session = self.palette, width - 5, self._workbench.session
         window = session.conversation.window
-        legend = self._legend(window, session.budget, inner)
-        across, down = (inner + 1) // 2, max(2, min(MAX_GRID_ROWS, (height - len(legend)) // 2))
-        spans = cells(window, session.budget, across * down, palette)
-        body = [_row(spans[start : start + across]) for start in range(0, len(spans), across)]
+        legend = self._legend(session, inner)
+        body = self.cell_rows(
+            (inner + 1) // 2, max(2, min(MAX_GRID_ROWS, (height - len(legend)) // 2)), (2, 1), " "
+        )
         body += [[], *legend]
         if (room := min(MAX_LARGEST, height - 4 - len(body))) > 0:
             body += [[], [("Largest", palette.bold)], *self._largest(window, room, inner)]
-        title = [("Context  ", palette.bold), *figure(window, session.budget, palette)]
-        return box(title, (body + [[]] * height)[: height - 2], [], width - 1, palette.faint)
+        title = [("Context  ", palette.bold), *figure(window, session.room.budget, palette)]
+        return box(title, (body + [[]] * height)[:height], [], width - 1, palette.faint)[:height]
 
-    def _legend(self, window: Window, budget: int, width: int) -> list[Line]:
-        palette, tokens = self.palette, window.by_layer()
-        rows = [
-            ((look.counted, palette[layer]), look.name, tokens[layer, True] + tokens[layer, False])
-            for layer, look in LOOKS.items()
-        ]
-        rows.append(
-            (("·", palette.muted), "free" if window.used <= budget else "over", abs(budget - window.used))
-        )
-        lines = [
-            spread([mark, (f" {name}", PLAIN)], [(thousands(size), palette.muted)], width)
-            for mark, name, size in rows
-        ]
+    def _legend(self, session: Session, width: int) -> list[Line]:
+        palette, window = self.palette, session.conversation.window
+        tokens, free = window.by_layer(), session.room.budget - window.used
         estimated = sum(size for (_, exact), size in tokens.items() if not exact)
-        note = [("□ hollow: estimated", palette.muted)], [(thousands(estimated), palette.muted)]
-        return [*lines, spread(*note, width) if estimated else [("  all counted by the API", palette.muted)]]
+        rows = [
+            *(
+                (SHAPES[layer][0], layer, name, tokens[layer, True] + tokens[layer, False])
+                for layer, name in LAYER_NAMES.items()
+            ),
+            ("·", "muted", "free", free) if free >= 0 else ("!", "bad", "over budget", -free),
+            (RESERVED, "muted", "compaction reserve", session.room.reserve),
+            ("□", "muted", "hollow: estimated", estimated),
+        ]
+        lines = [self._row((glyph, palette[role]), name, size, width) for glyph, role, name, size in rows]
+        return lines if estimated else [*lines[:-1], [("  all counted by the API", palette.muted)]]
 
     def _largest(self, window: Window, number: int, width: int) -> list[Line]:
         sizes: Counter[tuple[Layer, str]] = Counter()
         for item in window:
             sizes[item.layer, "Tool definitions" if item.kind == "tool" else item.label] += item.tokens
+        largest = sizes.most_common(number)
         return [
-            spread(
-                [(f"{LOOKS[layer].counted} ", self.palette[layer]), (label, PLAIN)],
-                [(thousands(size), self.palette.muted)],
-                width,
-            )
-            for (layer, label), size in sizes.most_common(number)
+            self._row((SHAPES[layer][0], self.palette[layer]), label, size, width)
+            for (layer, label), size in largest
         ]
 
+    def _row(self, mark: Span, name: str, tokens: int, width: int) -> Line:
+        return spread([mark, (f" {name}", PLAIN)], [(thousands(tokens), self.palette.muted)], width)
 
-def context_bar(workbench: Workbench, palette: Palette, width: int) -> Line:
+
+class CacheBox(LinesView):
+    """The foot of the context pane. It is a view of its own, since it alone ticks while Kiosk is idle."""
+
+    def __init__(self, palette: Palette, workbench: Workbench) -> None:
+        super().__init__(palette, "cache")
+        self._workbench = workbench
+        self._price: tuple[object, str] = (None, "")
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        session, palette = self._workbench.session, self.palette
+        asker, ledger = session.asker, session.conversation.ledger
+        state = (
+            session.conversation.window.used,
+            ledger.expires,
+            ledger.warm_for > 0,
+            ledger.priced,
+            ledger.choice,
+        )
+        if state != self._price[0]:
+            cost = asker.price(asker.next_prompt())
+            self._price = (
+                state,
+                f"next send {'≈ ' * bool(cost and cost >= 0.005)}{dollars(cost)}" * ledger.priced,
+            )
+        footer = [(self._price[1], palette.muted)] if self._price[1] else []
+        return box([], [cache_state(session, palette)], footer, width - 1, palette.faint)[1:]
+
+
+class ContextBar(Grid):
     """The grid as one line, for a narrow screen."""
-    session = workbench.session
-    window = session.conversation.window
-    label = fit([(" Context ", palette.muted), *figure(window, session.budget, palette)], 24)
-    return [*label, *cells(window, session.budget, max(1, width - 25), palette)]
 
-
-def _row(spans: list[Span]) -> Line:
-    """Runs of one colour are merged, since each span costs time to draw."""
-    line: Line = []
-    for glyph, style in spans:
-        if line and line[-1][1] is style:
-            line[-1] = (f"{line[-1][0]} {glyph}", style)
-        else:
-            line.append((f" {glyph}" if line else glyph, style))
-    return line
+    def draw(self, width: int, height: int) -> list[Line]:
+        session, palette = self._workbench.session, self.palette
+        label = fit(
+            [
+                (" Context ", palette.muted),
+                *figure(session.conversation.window, session.room.budget, palette),
+            ],
+            24,
+        )
+        (row,) = self.cell_rows(max(1, width - 42), 1, (24, 0), "")
+        return [[*label, *row, *fit([(" ", PLAIN), *cache_state(session, palette)[:2]], 18)]]

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import sys
 from collections.abc import Awaitable, Sequence
 from typing import Any
@@ -14,9 +15,11 @@ from kiosk_tui.commands.registry import Choice, parse
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.store.history import Stored
-from kiosk_tui.ui.dialogs import Dialog, Picker, Question, Value
-from kiosk_tui.ui.draw.entries import Remark, titled
+from kiosk_tui.ui.dialogs import Dialog, Picker, Question, Report, Value
+from kiosk_tui.ui.draw.chunks import split
+from kiosk_tui.ui.draw.entries import Prose, Remark, titled
 from kiosk_tui.ui.draw.markdown import draw_markdown
+from kiosk_tui.ui.editor import edit_text
 from kiosk_tui.ui.keys import KEYS, Keys
 from kiosk_tui.ui.panes import Panes
 from kiosk_tui.ui.theme import Palette
@@ -26,7 +29,7 @@ _WELCOME = (
 )
 _DEMO = (
     "The model here is a script, not Claude, and the costs are pretend. All else is real: the tools work on "
-    "a temporary copy of Kiosque, a small ordering app. Press ↑ for what it can answer:\n"
+    "a temporary copy of Kiosque, a small ordering app. Tab fills in each step of the tour:\n"
 )
 
 
@@ -36,9 +39,9 @@ class ScreenHost:
         self.wants_demo = False
         self._app = app
         self._palette = palette
-        self._keys = Keys(self)
         self._deferred: list[str] | None = None  # sent while one conversation was giving way to another
-        self.panes = Panes(workbench, palette, self._keys.intercept)
+        self.panes = Panes(workbench, palette, Keys(self).intercept)
+        self.panes.draft.offer(workbench.options.demo_prompts)
 
     async def start(self) -> None:
         """All that can wait until the first frame is on the screen."""
@@ -57,6 +60,7 @@ class ScreenHost:
             return self._deferred.append(text)
         session = self.workbench.session
         self.panes.transcript.scroll.top = None
+        self.panes.draft.offer([step for step in self.panes.draft.offered if step != text])
         try:
             command = parse(text)
             if command and session.busy and not command[0].during_turn:
@@ -78,9 +82,37 @@ class ScreenHost:
         say(message)
         self._app.set_timer(seconds, lambda: say(""))
 
-    def show(self, title: str, text: str) -> None:
-        self.panes.feed.add(*titled(title, text, words=True))
+    def show(self, title: str, text: str, markdown: bool = False) -> None:
+        prose = [Prose(*chunk) for chunk in split(text)] if markdown else []
+        self.panes.feed.add(*titled(title, "" if markdown else text, words=True), *prose)
         self.panes.update(now=True)
+
+    async def report(self, title: str, text: str, keys: dict[str, str]) -> str | None:
+        return await self._dialog(Report(self._palette, title, text, keys))
+
+    async def confirm(self, title: str, about: str) -> bool:
+        return await self.choose(title, [Choice("Yes"), Choice("No, leave it as it is")], about) == 0
+
+    async def edit(self, text: str) -> str:
+        self.panes.paused = True
+        try:
+            with self._app.suspend():
+                return await asyncio.to_thread(edit_text, text)
+        finally:
+            self.panes.paused = False
+            self._app.refresh(layout=True)
+            self.panes.update(now=True)
+
+    async def browse(self, url: str) -> None:
+        # Without a display, `webbrowser` would start a text browser in this terminal.
+        if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+            import webbrowser
+
+            await asyncio.to_thread(webbrowser.open, url)
+
+    def inspect(self, expanded: bool) -> bool:
+        self.panes.inspect(expanded)
+        return True
 
     async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
         return await self._dialog(Picker(self._palette, title, about, choices))
@@ -89,12 +121,12 @@ class ScreenHost:
         return await self._dialog(Question(self._palette, title, about, default, secret))
 
     async def open(self, stored: Stored | None) -> None:
-        self._deferred = deferred = []
+        self._deferred = []
         try:
             await self.load(stored)
             self.workbench.session.briefing.watch()
         finally:
-            self._deferred = None
+            deferred, self._deferred = self._deferred, None
             for text in deferred:
                 self.send(text)
         await self.workbench.session.conversation.ledger.load_prices()
@@ -105,7 +137,6 @@ class ScreenHost:
             self.panes.clear()
             if demo := self.workbench.options.demo_prompts:
                 self.show("Kiosk demo", _DEMO + "".join(f"\n  {prompt}" for prompt in demo))
-                self._keys.remember(*reversed(demo))
             elif not stored:
                 self.show("Kiosk", _WELCOME)
 
@@ -143,6 +174,7 @@ class ScreenHost:
             await work
         except KioskError as error:
             self._fail(error)
+        self.panes.update(now=True)
 
     def _fail(self, error: KioskError) -> None:
         self.panes.feed.add(Remark("error", str(error)))

@@ -31,15 +31,15 @@ class Keys:
         panes = self._host.panes
         used = panes.approval.press(event)
         if not used and isinstance(event, events.Key):
-            used = panes.log.display and panes.log.press(event.key)
+            used = bool(panes.open_pane and panes.open_pane.press(event.key))
             used = used or (event.key in KEYS and KEYS[event.key].act(self) is not False)
         if used:
             panes.update(now=True)
         return used
 
-    def remember(self, *texts: str) -> None:
-        """Up brings these back."""
-        self._sent += texts
+    def remember(self, text: str) -> None:
+        """Up brings it back."""
+        self._sent.append(text)
         self._recalled = len(self._sent)
 
     def send(self) -> None:
@@ -55,8 +55,11 @@ class Keys:
         return None
 
     def complete(self) -> None:
-        if command := self._host.panes.suggestions.selected:
-            self._host.panes.draft.put(f"/{command.names[0]} ")
+        draft = self._host.panes.draft
+        if draft.offered and not draft.text:
+            draft.put(draft.offered[0])
+        elif command := self._host.panes.suggestions.selected:
+            draft.put(f"/{command.names[0]} ")
 
     def step(self, direction: int) -> bool:
         """Through the suggestions, or through earlier messages unless that would lose a draft."""
@@ -71,8 +74,8 @@ class Keys:
         return True
 
     def stop(self) -> None:
-        if self._host.panes.log.display:
-            self.toggle_log()
+        if self._host.panes.open_pane:
+            self._host.panes.open(None)
         else:
             self._host.workbench.session.interrupt()
 
@@ -96,13 +99,21 @@ class Keys:
         return True
 
     def toggle_log(self) -> None:
-        log = self._host.panes.log
-        log.display, log.selected = not log.display, None
+        panes = self._host.panes
+        panes.log.selected = None
+        panes.open(None if panes.log.display else panes.log)
+
+    def toggle_inspector(self) -> None:
+        panes = self._host.panes
+        if panes.inspector.display:
+            panes.open(None)
+        else:
+            panes.inspect()
 
     def cycle_mode(self) -> None:
         session = self._host.workbench.session
         modes = list(dict.fromkeys([*_MODE_CYCLE, self._host.workbench.starting_mode]))
-        session.set_mode(modes[(modes.index(session.gate.policy.mode) + 1) % len(modes)])
+        session.gate.set_mode(modes[(modes.index(session.gate.policy.mode) + 1) % len(modes)])
 
     def help(self) -> bool:
         if empty := not self._host.panes.draft.text:
@@ -120,6 +131,7 @@ KEYS = {
     "enter": Key("Send; during a turn, steer it (ctrl+j or \\ enter: new line)", Keys.send),
     "escape": Key("Close the open pane, or stop the turn", Keys.stop),
     "ctrl+o": Key("Show or hide the tool-call log", Keys.toggle_log),
+    "f2": Key("Show or hide the context inspector", Keys.toggle_inspector),
     "shift+tab": Key("Change the permission mode", Keys.cycle_mode),
     "tab": Key("Complete a command, or move to a permission prompt", Keys.complete),
     "up": Key("An earlier message", lambda keys: keys.step(-1)),

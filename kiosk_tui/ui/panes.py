@@ -9,6 +9,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from kiosk_tui.context.items import Item
 from kiosk_tui.contracts.events import Event, PermissionRequest, TurnEnded
 from kiosk_tui.contracts.records import Record
 from kiosk_tui.engine.workbench import Workbench
@@ -16,7 +17,8 @@ from kiosk_tui.ui.approval import Approval
 from kiosk_tui.ui.draft import Draft
 from kiosk_tui.ui.draw.lines import PLAIN, Line, fit, key_hints, pad
 from kiosk_tui.ui.feed import Feed
-from kiosk_tui.ui.grid import ContextPane, context_bar
+from kiosk_tui.ui.grid import CacheBox, ContextBar, ContextPane
+from kiosk_tui.ui.inspector import Inspector
 from kiosk_tui.ui.log import ToolLog
 from kiosk_tui.ui.status import Activity, header
 from kiosk_tui.ui.suggestions import Suggestions
@@ -42,11 +44,14 @@ class Panes:
         self.approval = Approval(palette, self.draft)
         self.suggestions = Suggestions(palette)
         self._header = LinesView(palette, "header", partial(header, workbench, palette))
-        self._context = ContextPane(palette, workbench)
-        self._bar = LinesView(palette, "bar", partial(context_bar, workbench, palette))
+        self.inspector = Inspector(palette, workbench)
+        self._context = ContextPane(palette, "context", workbench, lambda item: self.inspect(item=item))
+        self._bar = ContextBar(palette, "bar", workbench, lambda item: self.inspect(item=item))
+        self._cache = CacheBox(palette, workbench)
         self._activity = LinesView(palette, "activity", self._draw_activity)
         self._hints = LinesView(palette, "hints", self._draw_hints)
         self._timer: asyncio.TimerHandle | None = None
+        self._ticker: asyncio.TimerHandle | None = None
         self._next_frame = 0.0
         self._window_changed = True
         self.clear()
@@ -57,9 +62,8 @@ class Panes:
             palette, "chevron", lambda width: pad([(" ❯", palette.accent)], width, palette.on_surface)
         )
         yield self._header
-        yield Container(
-            Container(self.transcript, self.log, self.approval, id="main"), self._context, id="body"
-        )
+        main = Container(self.transcript, self.log, self.inspector, self.approval, id="main")
+        yield Container(main, Container(self._context, self._cache, id="side"), id="body")
         yield self._activity
         yield self._bar
         yield self.suggestions
@@ -71,6 +75,19 @@ class Panes:
         self.feed = Feed()
         self.transcript.show(self.feed)
         self.log.rows, self.log.selected = self.feed.rows, None
+
+    @property
+    def open_pane(self) -> ToolLog | Inspector | None:
+        return next((pane for pane in (self.log, self.inspector) if pane.display), None)
+
+    def open(self, pane: ToolLog | Inspector | None) -> None:
+        self.log.display, self.inspector.display = pane is self.log, pane is self.inspector
+        self.transcript.display = pane is not self.inspector
+        self.update(now=True)
+
+    def inspect(self, expanded: bool = False, item: Item | None = None) -> None:
+        self.inspector.begin(expanded, item)
+        self.open(self.inspector)
 
     def receive(self, event: Event) -> None:
         self.feed.receive(event, self._workbench.conversation.window.newest)
@@ -85,6 +102,7 @@ class Panes:
     def update(self, now: bool = False) -> None:
         """Redraw at the next frame."""
         loop = asyncio.get_running_loop()
+        self._window_changed |= now
         due = loop.time() if now else self._next_frame
         if not self.paused and (self._timer is None or due < self._timer.when()):
             self._schedule(due)
@@ -104,13 +122,25 @@ class Panes:
             view.redraw()
         if self._window_changed:
             self._window_changed = False
+            self.inspector.redraw()
+            self._context.highlighted = self._bar.highlighted = self.inspector.selected
             self._context.redraw()
-            self._bar.redraw()
+            self._tick()
         # A frame that was slow to draw buys a longer rest, so that keys still get their turn.
         now = asyncio.get_running_loop().time()
         self._next_frame = now + max(FRAME_SECONDS, 4 * (time.monotonic() - started))
         if session.busy and not self.approval.waiting:
             self._schedule(max(self._next_frame, now + SPINNER_SECONDS))
+
+    def _tick(self) -> None:
+        """The cache's countdown: all that moves while Kiosk is idle."""
+        if self._ticker:
+            self._ticker.cancel()
+        if not self.paused:
+            self._cache.redraw()
+            self._bar.redraw()
+            if left := self._workbench.conversation.ledger.warm_for:
+                self._ticker = asyncio.get_running_loop().call_later(left % 1 + 0.01, self._tick)
 
     def _draft_changed(self) -> None:
         self.suggestions.offer(self.draft.text)
@@ -122,5 +152,7 @@ class Panes:
 
     def _draw_hints(self, width: int) -> Line:
         first = [("esc", "stop"), ("enter", "steer")] if self._workbench.session.busy else [("/", "commands")]
-        hints = key_hints(self._palette, *first, ("ctrl+o", "tools"), ("⇧tab", "mode"), ("?", "help"))
+        hints = key_hints(
+            self._palette, *first, ("ctrl+o", "tools"), ("f2", "context"), ("⇧tab", "mode"), ("?", "help")
+        )
         return fit([(" ", PLAIN), *hints], width)

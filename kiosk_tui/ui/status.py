@@ -38,7 +38,10 @@ def header(workbench: Workbench, palette: Palette, width: int) -> Line:
         ("scripted model", palette.warning)
         if workbench.options.demo_prompts
         else (model.name, palette.muted),
-        (f" · {session.asker.effort}" * bool(model.efforts) + " · ", palette.muted),
+        (
+            f" · {session.asker.effort}" * bool(model.efforts) + " · fast" * session.asker.fast + " · ",
+            palette.muted,
+        ),
         (MODE_NAMES.get(mode, mode), palette.muted if mode == "default" else palette.warning),
         (f" · {dollars(ledger.bill.cost)} ", palette.muted),
     ]
@@ -60,6 +63,8 @@ class Activity:
                 self._characters += len(event.text)
             case Requesting():
                 self._doing, self._heard, self._retry = "Waiting for the model", time.monotonic(), None
+                if event.purpose == "compaction":
+                    self._doing, self._heard = "Compacting", 0
             case Retrying():
                 self._retry, self._retry_at = event, time.monotonic() + event.delay
             case CallRunning() | PermissionRequest():

@@ -22,6 +22,7 @@ class Palette:
         self.base = Style(color=colors["text"], bgcolor=colors["background"])
         self.text = Style()
         self.bold = Style(bold=True)
+        self.reverse = Style(reverse=True)
         self.muted, self.faint, self.accent = self["muted"], self["faint"], self["accent"]
         self.good, self.bad, self.warning = self["good"], self["bad"], self["warning"]
         self.on_surface = Style(bgcolor=colors["surface"])

@@ -9,7 +9,7 @@ from kiosk_tui.demo.guide import PROMPTS
 from kiosk_tui.demo.tour import copy_kiosque, demo, script
 from tests.demo.parts import MODEL, assistant, result, user
 
-WALK, FIX = PROMPTS
+WALK, FIX = PROMPTS[:2]
 NOTE = "<kiosk-note>Fix the failing payment test</kiosk-note>"
 
 

@@ -9,7 +9,7 @@ import pytest
 from kiosk_tui.demo.replies import Call, Reply, Say
 from kiosk_tui.demo.server import KEY
 from kiosk_tui.demo.tour import copy_kiosque, script
-from tests.e2e.terminal import CTRL_O, ENTER, ESCAPE, KIOSK, UP, Terminal, bare_environment
+from tests.e2e.terminal import CTRL_O, ENTER, ESCAPE, KIOSK, TAB, UP, Terminal, bare_environment
 from tests.harness import assert_cache_held, results, sent
 
 
@@ -97,7 +97,7 @@ def test_first_run_leads_to_the_demo_which_leaves_nothing_behind(home, root):
         terminal.see("Try the demo")
         terminal.type(UP + ENTER)
         terminal.see(r"kiosque.*scripted model")
-        terminal.type(UP + ENTER)
+        terminal.type(TAB + ENTER)
         terminal.see("✓ Read")
         terminal.type("/exit" + ENTER)
         assert terminal.exit_status() == 0

@@ -99,3 +99,19 @@ async def test_sigterm_keeps_what_was_said(serve, run, home, root):
     assert process.returncode == 143
     run(server, "-c", "-p", "again")
     assert "remember me" in sent(server.exchanges[-1])
+
+
+def test_commands_work_without_the_screen(serve, run):
+    server = serve([Reply(Say("An answer.")), Reply(Say("The note."))])
+    run(server, "-p", "A question")
+    listing = run(server, "-c", "-p", "/context all").stdout
+    assert all(part in listing for part in ("/ 200k", "System prompt", "Grep", "A question", "cached"))
+    assert "Kept word for word" in run(server, "-c", "-p", "/compact the gist").stdout
+    assert "Prompt cache (main)" in run(server, "-c", "-p", "/usage").stdout
+    assert "500k" in run(server, "-c", "-p", "/autocompact 500k").stdout
+    assert "/ 500k" in run(server, "-c", "-p", "/context").stdout and len(server.exchanges) == 2
+
+
+def test_the_spending_limit_has_a_result_of_its_own(serve, run):
+    done = run(serve([]), "-p", "go", "--max-budget-usd", "0.001", "--output-format", "json")
+    assert json.loads(done.stdout)["subtype"] == "error_max_budget_usd" and done.returncode == 1

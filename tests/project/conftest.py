@@ -1,15 +1,5 @@
 import pytest
 
-from kiosk_tui.project import places
-
-
-@pytest.fixture(autouse=True)
-def managed(tmp_path, monkeypatch):
-    """Stands in for the folder where an administrator puts settings and instructions."""
-    folder = tmp_path.resolve() / "managed"
-    monkeypatch.setattr(places, "MANAGED", str(folder))
-    return folder
-
 
 @pytest.fixture
 def write(root):

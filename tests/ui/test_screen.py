@@ -102,3 +102,43 @@ async def test_trust_is_asked_for_and_remembered(serve, screen, root):
         await until(lambda: ui.workbench.settings.trusted)
         await ui.say("go", then="Done.")
     assert (root / "made").exists() and load_settings(root).trusted
+
+
+async def test_the_inspector_stages_a_drop_with_its_price_and_applies_it(serve, screen, root):
+    write(root, "big.txt", "SECRET words\n" * 1000)
+    server = serve([Reply(Call("Read", {"file_path": "big.txt"}))])
+    async with screen() as ui:
+        await ui.say("go", then="Done.")
+        await ui.see("cache warm 4:5")
+        await ui.see("next send")
+        ui.press("f2")
+        await ui.see("1|SECRET words")
+        assert "drop it if its job is done" in ui.text and "compaction reserve 20k" in ui.text
+        ui.press("d")
+        await ui.see("1 change: frees 7")
+        assert "will drop" in ui.text and ui.workbench.conversation.window.used > 9000
+        ui.press("enter")
+        await ui.see("The user dropped this")
+        ui.press("escape")
+        await ui.see("you dropped 1 item")
+        await ui.say("next", then="❯ next")
+        await ui.idle()
+        assert "SECRET" not in sent(server.exchanges[-1])
+
+
+async def test_a_click_on_a_cell_opens_its_item(serve, screen):
+    serve([])
+    async with screen() as ui:
+        await ui.see("◇ △")
+        await ui.pilot.click("#context", offset=(2, 1))
+        await ui.see("You are Kiosk")
+        ui.press("d")
+        await ui.see("is always kept")
+
+
+async def test_usage_switches_between_day_and_week(serve, screen):
+    serve([])
+    async with screen() as ui:
+        await ui.say("/usage", then="Last 24 hours")
+        ui.press("w")
+        await ui.see("Last 7 days")

@@ -172,4 +172,4 @@ def titled(title: str, text: str, words: bool = False) -> list[Entry]:
     """Long text is cut into pieces, so that only those in view are drawn."""
     lines = text.split("\n")
     pieces = ("\n".join(lines[start : start + PIECE_LINES]) for start in range(0, len(lines), PIECE_LINES))
-    return [Heading(title), *(Plain(piece, words) for piece in pieces if text)]
+    return [*[Heading(title)] * bool(title), *(Plain(piece, words) for piece in pieces if text)]

@@ -1,0 +1,149 @@
+"""The model, its effort and speed, and the settings. A change that costs the cache says so first."""
+
+from kiosk_tui.commands.registry import Choice, Host, columns, command
+from kiosk_tui.context import prices
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.text import thousands
+from kiosk_tui.model.catalogue import ALIASES, EFFORTS, FAST_MODELS, check_effort, find_model
+from kiosk_tui.project.keys import KEYS, fold
+from kiosk_tui.project.output_styles import find_style, styles
+from kiosk_tui.project.saved import save_setting
+
+
+@command("model", hint="[name]", during_turn=False)
+async def model(host: Host, argument: str) -> None:
+    """Change the model, here and for new conversations."""
+    asker = host.workbench.session.asker
+    choices = [Choice(alias, find_model(alias).name) for alias in ALIASES]
+    if not (name := argument or await _pick(host, f"Model: {asker.model.name}", choices)):
+        return
+    new = find_model(name, host.workbench.settings.context_window)
+    if new.id == asker.model.id or await _agreed(
+        host, f"Change to {new.name}", new.id, asker.fast and new.fast
+    ):
+        asker.model, asker.fast = new, asker.fast and new.fast
+        _settle(host, "model", name, f"Model: {new.name}")
+
+
+@command("effort", hint="[level]", during_turn=False)
+async def effort(host: Host, argument: str) -> None:
+    """Change how hard the model thinks."""
+    session = host.workbench.session
+    asker = session.asker
+    if not asker.model.efforts:
+        raise KioskError(f"{asker.model.name} has no effort levels. Choose another model with /model.")
+    choices = [Choice(level) for level in asker.model.efforts]
+    if not (level := argument or await _pick(host, f"Effort: {asker.effort}", choices)):
+        return
+    if (level := check_effort(level)) not in asker.model.efforts:
+        raise KioskError(f"{asker.model.name} takes only: {', '.join(asker.model.efforts)}.")
+    free = level == asker.effort or session.setup.effort_keeps_cache
+    if free or await _agreed(host, f"Change the effort to {level}", asker.model.id, asker.fast):
+        asker.effort = level
+        # The highest level is too dear to become a default by accident.
+        _settle(
+            host,
+            "effort" * (level != EFFORTS[-1]),
+            level,
+            f"Effort: {level}" + ", and the cache holds" * free,
+        )
+
+
+@command("fast", hint="[on | off]", during_turn=False)
+async def fast(host: Host, argument: str) -> None:
+    """Turn fast mode on or off: quicker answers at twice the price."""
+    asker = host.workbench.session.asker
+    if argument.lower() not in ("", "on", "off"):
+        raise KioskError("Use /fast, /fast on or /fast off.")
+    on = argument.lower() == "on" if argument else not asker.fast
+    if on and not (asker.model.fast and asker.client.endpoint.anthropic):
+        raise KioskError(f"Fast mode needs Anthropic's API and one of: {', '.join(FAST_MODELS)}. See /model.")
+    state = "on" if on else "off"
+    if on == asker.fast or await _agreed(host, f"Turn fast mode {state}", asker.model.id, on):
+        asker.fast = on
+        _settle(host, "", "", f"Fast mode is {state}")
+
+
+@command("config", hint="[key=value]", during_turn=False)
+async def config(host: Host, argument: str) -> None:
+    """Show each setting with its source, or save one (an empty value removes it)."""
+    if not argument:
+        return _show_settings(host)
+    given, equals, value = (part.strip() for part in argument.partition("="))
+    names = {fold(name): key.name for key in KEYS.values() for name in (key.name, key.claude) if name}
+    if not equals or not (name := names.get(fold(given))):
+        raise KioskError("Write it as /config KEY=VALUE, with a key that /config lists.")
+    value = value.strip("\"'")
+    if name == "api_key":
+        raise KioskError("Use /login for a key, so that it is never shown.")
+    if name == "output_style":
+        return await _set_style(host, value)
+    if value and name in ("model", "effort"):
+        return await {"model": model, "effort": effort}[name](host, value)
+    session = host.workbench.session
+    _settle(host, name, value or None, f"Saved: {name} = {value}" if value else f"Removed: {name}")
+    session.room.wanted, session.asker.cache_ttl = (
+        host.workbench.settings.autocompact,
+        host.workbench.settings.cache_ttl,
+    )
+    if name not in ("autocompact", "cache_ttl"):
+        host.show("", "It applies from the next start.")
+    return None
+
+
+async def _set_style(host: Host, name: str) -> None:
+    session, root = host.workbench.session, host.workbench.options.root
+    choices = [] if name else [Choice(style.name, style.description) for style in styles(root)[0].values()]
+    if not (name := name or await _pick(host, f"Output style: {session.setup.style.name}", choices)):
+        return
+    style, asker = find_style(name, root), session.asker
+    if style == session.setup.style or await _agreed(
+        host, f"Change the style to {style.name}", asker.model.id, asker.fast
+    ):
+        session.setup.style = style
+        session.setup.record_prefix()
+        _settle(host, "output_style", style.name, f"Output style: {style.name}")
+
+
+def _show_settings(host: Host) -> None:
+    settings = host.workbench.settings
+    rows = []
+    for name, value in settings.values.items():
+        if KEYS[name].shape != "value":  # a table's values can be secrets
+            value = ", ".join(
+                str(each[0] if isinstance(each, tuple) else getattr(each, "text", each)) for each in value
+            )
+        shown = "(set)" if value and name == "api_key" else str(value or "-")
+        rows.append(
+            (name, shown if len(shown) <= 40 else shown[:39] + "…", ", ".join(settings.sources.get(name, ())))
+        )
+    host.show("Settings", columns(rows))
+    if settings.unsupported:
+        host.show("Not implemented by Kiosk", columns([(key, file) for file, key in settings.unsupported]))
+
+
+async def _pick(host: Host, title: str, choices: list[Choice]) -> str:
+    index = await host.choose(title, choices)
+    return "" if index is None else choices[index].label
+
+
+async def _agreed(host: Host, change: str, model_id: str, fast: bool) -> bool:
+    asker = host.workbench.session.asker
+    if not asker.conversation.ledger.warm_for:
+        return True
+    await asker.conversation.ledger.load_prices()
+    prompt = asker.next_prompt(intact=0)
+    rebuilt, as_it_is = (
+        prices.dollars(prices.cost(model_id, prompt, fast)),
+        prices.dollars(asker.price(asker.next_prompt())),
+    )
+    about = f"The cache is warm. This writes {thousands(prompt.prompt)} tokens to it again: {rebuilt}, not {as_it_is}."
+    return await host.confirm(f"{change}?", about)
+
+
+def _settle(host: Host, setting: str, value: object, outcome: str) -> None:
+    host.workbench.session.setup.record_model()
+    if setting:
+        save_setting(setting, value)
+        host.workbench.reread_settings()
+    host.show(outcome, "")

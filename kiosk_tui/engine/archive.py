@@ -1,0 +1,29 @@
+"""What the model may do with its own conversation's past."""
+
+import asyncio
+
+from kiosk_tui.context import recall
+from kiosk_tui.contracts.text import Json, text_block
+from kiosk_tui.contracts.tool import ToolError
+from kiosk_tui.engine.conversation import Conversation
+from kiosk_tui.engine.room import Room
+
+
+class Archive:
+    def __init__(self, conversation: Conversation, room: Room) -> None:
+        self._conversation = conversation
+        self._room = room
+
+    async def search(self, query: str) -> str:
+        journal = self._conversation.journal
+        # What the user dropped does not turn up unasked; its id still fetches it.
+        present = {item.id for item in self._conversation.window if item.state != "cleared"}
+        return await asyncio.to_thread(recall.search, map(journal.read, journal.numbers()), present, query)
+
+    def fetch(self, id: str) -> list[Json]:
+        if (item := self._conversation.window.original(id.strip())) is None:
+            raise ToolError(f"Nothing has the id {id!r}. Search with `query` to find ids.")
+        return list(item.block["content"]) if item.kind == "result" else [text_block(item.text)]
+
+    def request_compaction(self, directive: str) -> None:
+        self._room.directive = directive

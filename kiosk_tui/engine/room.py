@@ -1,0 +1,142 @@
+"""Keeping the window within its budget, by the mildest lever that will do."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from kiosk_tui.context import clearing
+from kiosk_tui.context.items import estimate
+from kiosk_tui.context.repairs import without_oldest_media
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.records import Rebuild
+from kiosk_tui.contracts.text import count, thousands
+from kiosk_tui.engine.allowance import OverBudget
+from kiosk_tui.engine.asking import Asker
+from kiosk_tui.engine.briefing import Briefing
+from kiosk_tui.engine.compaction import Compactor
+from kiosk_tui.model.failures import RequestFailed
+
+DEFAULT_BUDGET = 200_000
+RESERVE = 20_000  # beyond the budget, to write the summary in
+CLEARING_STARTS = 0.6  # of the budget
+WORTH_CLEARING = 30_000  # tokens; a smaller batch would not repay its cache miss
+MAX_OVERFLOWS = 2
+
+Result = TypeVar("Result")
+
+
+class Room:
+    def __init__(self, asker: Asker, briefing: Briefing, compactor: Compactor, wanted: int | None) -> None:
+        self.wanted = wanted  # the budget that the user has set
+        self.directive: str | None = None  # the model has asked for a compaction
+        self._asker = asker
+        self._conversation = asker.conversation
+        self._window = asker.conversation.window
+        self._briefing = briefing
+        self._compactor = compactor
+        self._next_try = 0  # the size below which compaction is known not to help
+
+    @property
+    def budget(self) -> int:
+        window = self._asker.model.window
+        return min(self.wanted, window * 9 // 10) if self.wanted else min(DEFAULT_BUDGET, window * 4 // 5)
+
+    @property
+    def reserve(self) -> int:
+        return min(RESERVE, self._asker.model.window - self.budget, self.budget // 4)
+
+    def check_fits(self, message: str) -> None:
+        if (tokens := estimate(message)) > 1.5 * self._asker.model.window:  # the estimate can run high
+            raise KioskError(
+                f"That message is about {thousands(tokens)} tokens, and the model holds "
+                f"{thousands(self._asker.model.window)}. Save it as a file and name that instead."
+            )
+
+    async def make(self) -> None:
+        """Before each request."""
+        window, budget = self._window, self.budget
+        if rebuild := without_oldest_media(window, self._asker.model.max_images):
+            self._conversation.record(rebuild)
+        if (directive := self.directive) is not None:
+            self.directive = None
+            return await self._try_compacting("the model asked for a compaction", directive)
+        if window.used < max(CLEARING_STARTS * budget, self._next_try, 1.1 * window.undone_at):
+            return None
+        if not self._clear():
+            if window.used >= budget:
+                await self._try_compacting("the window reached its budget")
+            elif window.last_cleared and self._clearing_is_spent():
+                await self._try_compacting("clearing results would have freed too little")
+        elif window.used >= budget:
+            await self._try_compacting("the window reached its budget")
+        return None
+
+    async def retrying(self, ask: Callable[[], Awaitable[Result]]) -> Result:
+        """Make room and ask again when the server says that the prompt is too long."""
+        overflows = 0
+        while True:
+            try:
+                return await ask()
+            except RequestFailed as failure:
+                if failure.kind != "overflow":
+                    raise
+                self._learn(failure)
+                overflows += 1
+                if (
+                    overflows > MAX_OVERFLOWS
+                    or clearing.fixed_tokens(self._window) > self._asker.model.window
+                ):
+                    raise KioskError(f"{failure} {self._blame()}") from None
+            await self.compact("the server refused the prompt as too long", tail=overflows == 1)
+
+    async def compact(self, reason: str, directive: str = "", tail: bool = True) -> None:
+        await self._compactor.compact(
+            reason, directive, lambda: self.budget, self._learn, tail and not directive
+        )
+        self._next_try = 0
+
+    def _learn(self, failure: RequestFailed) -> None:
+        model = self._asker.model
+        if failure.window and failure.window < model.window:
+            self._asker.model = replace(model, window=failure.window)
+
+    def _clear(self) -> bool:
+        items = clearing.clearable(self._window, self.budget)
+        if (freed := clearing.freed_by_clearing(items)) < WORTH_CLEARING:
+            return False
+        self._conversation.record(
+            Rebuild(
+                reason=f"{count(len(items), 'old result')} cleared, to free about {thousands(freed)}",
+                replaced={item.id: clearing.cleared_line(item) for item in items},
+                instructions=self._briefing.folded(),
+            )
+        )
+        return True
+
+    def _clearing_is_spent(self) -> bool:
+        """Results are no longer what fills the window, so waiting for a larger batch is no use."""
+        window = self._window
+        results = sum(item.tokens for item in window.items if item.kind == "result" and not item.state)
+        return window.used - results - clearing.fixed_tokens(window) > CLEARING_STARTS * self.budget / 3
+
+    async def _try_compacting(self, reason: str, directive: str = "") -> None:
+        """The turn goes on if this fails: the model's window is larger than the budget."""
+        window, budget = self._window, self.budget
+        unsent = sum(item.tokens for item in window.items if item.kind == "prompt" and not item.answered)
+        try:
+            if not directive and window.used - clearing.fixed_tokens(window) - unsent < budget // 4:
+                raise KioskError(f"Compacting would free little. {self._blame()}")
+            await self.compact(reason, directive)
+        except OverBudget:
+            raise
+        except KioskError as error:
+            self._conversation.tell(f"Not compacted, and nothing has changed. {error}", "warning")
+        if window.used >= CLEARING_STARTS * budget:
+            self._next_try = window.used + budget // 4
+
+    def _blame(self) -> str:
+        largest = max(self._window, key=lambda item: item.tokens)
+        return (
+            f"The largest part is {largest.label}, at {thousands(largest.tokens)} of a budget of "
+            f"{thousands(self.budget)}. Shorten it, drop it in /context, or raise the budget with /autocompact."
+        )

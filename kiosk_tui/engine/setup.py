@@ -1,0 +1,91 @@
+"""What a request starts with: the system prompt, the tools and the model. A change is recorded with its cause."""
+
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.records import ModelChoice, Prefix, Rebuild
+from kiosk_tui.contracts.text import prompt
+from kiosk_tui.contracts.tool import Tool
+from kiosk_tui.engine.asking import Asker
+from kiosk_tui.engine.gate import Gate
+from kiosk_tui.engine.options import Options
+from kiosk_tui.model.catalogue import find_model
+from kiosk_tui.permissions.policy import hides
+from kiosk_tui.project.output_styles import DEFAULT, find_style
+from kiosk_tui.project.settings import Settings
+
+
+class Setup:
+    def __init__(
+        self, asker: Asker, gate: Gate, tools: list[Tool], options: Options, settings: Settings
+    ) -> None:
+        self._asker = asker
+        self._conversation = conversation = asker.conversation
+        self._gate = gate
+        self._tools = tools
+        old = conversation.prefix  # a resumed conversation keeps what it had, and so its cache
+        given = options.append_system_prompt
+        self._appended = given if given is not None else old.appended if old else ""
+        try:
+            self.style = find_style(old.style if old else settings.output_style or "", options.root)
+        except KioskError as error:
+            self.style = DEFAULT
+            conversation.tell(str(error), "warning")
+
+    @property
+    def effort_keeps_cache(self) -> bool:
+        """Whether a message can change the effort now. It has to follow a finished turn."""
+        said = [item for item in self._conversation.window.items if item.answered]
+        return (
+            self._takes_effort_messages
+            and bool(said)
+            and said[-1].kind == "text"
+            and not self._awaits_results
+        )
+
+    def record_prefix(self) -> None:
+        old, style = self._conversation.prefix, self.style
+        extra = {"eager_input_streaming": True} if self._asker.client.endpoint.anthropic else {}
+        offered = [tool for tool in self._tools if not hides(tool.name, self._gate.policy)]
+        system = prompt("system").replace("{coding}\n\n", f"{prompt('coding')}\n\n" * style.keeps_coding)
+        new = Prefix(
+            system=f"{system}\n\n# Style\n{style.text}" if style.text else system,
+            appended=self._appended,
+            style=style.name,
+            tools=sorted((tool.definition() | extra for tool in offered), key=lambda tool: tool["name"]),
+        )
+        if old and (old.system, old.appended, old.tools) == (new.system, new.appended, new.tools):
+            return
+        new.reason = _difference(old, new) if old else ""
+        self._conversation.record(new)
+
+    def record_model(self) -> None:
+        asker, conversation = self._asker, self._conversation
+        old = conversation.ledger.choice
+        new = ModelChoice(model=asker.model.id, effort=asker.model.effort(asker.effort), fast=asker.fast)
+        stranded = conversation.window.has_efforts and not self._takes_effort_messages
+        if old and not stranded and (old.model, old.fast) == (new.model, new.fast):
+            if old.effort == new.effort:
+                return
+            new.inline = self.effort_keeps_cache
+        conversation.record(new)
+        if old and asker.model.is_claude and not find_model(old.model).is_claude:
+            conversation.record(
+                Rebuild(reason="Claude cannot take another model's thinking", strip_thinking=True)
+            )
+
+    @property
+    def _takes_effort_messages(self) -> bool:
+        return self._asker.model.effort_by_message and self._asker.client.endpoint.anthropic
+
+    @property
+    def _awaits_results(self) -> bool:
+        return any(item.kind == "result" and not item.answered for item in self._conversation.window.items)
+
+
+def _difference(old: Prefix, new: Prefix) -> str:
+    if old.appended != new.appended:
+        return "the appended system prompt changed"
+    if old.style != new.style:
+        return "the output style changed"
+    if [tool["name"] for tool in old.tools] != [tool["name"] for tool in new.tools]:
+        return "the set of tools changed"
+    return "Kiosk's prompt changed, with its version, the endpoint or the style's file"

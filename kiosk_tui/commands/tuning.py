@@ -109,7 +109,9 @@ def _show_settings(host: Host) -> None:
     settings = host.workbench.settings
     rows = []
     for name, value in settings.values.items():
-        if KEYS[name].shape != "value":  # a table's values can be secrets
+        if KEYS[name].shape == "section":
+            value = "(set)" * bool(value)
+        elif KEYS[name].shape != "value":  # a table's values can be secrets
             value = ", ".join(
                 str(each[0] if isinstance(each, tuple) else getattr(each, "text", each)) for each in value
             )

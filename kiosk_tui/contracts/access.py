@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from kiosk_tui.contracts.text import Json
 
 Decision = Literal["allow", "ask", "deny"]
-Mode = Literal["default", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
+Mode = Literal["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 
 

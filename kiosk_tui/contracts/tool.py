@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol
+from typing import Literal, Protocol
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
@@ -50,14 +50,18 @@ class Outcome:
     status: Status = "ok"
     diff: str = ""  # unified hunks, without file headers
     seen: dict[str, str] = field(default_factory=dict)  # what the engine adds to `Workspace.seen`
+    origin: str = ""  # if not the tool's own
 
 
 class Tool(ABC):
     """One tool, made anew for each conversation. Its input has passed `schema` before any method runs."""
 
-    name: ClassVar[str]
-    schema: ClassVar[Json]
-    main_input: ClassVar[str]  # the input that stands for the call in one line
+    name: str
+    schema: Json
+    main_input: str  # the input that stands for the call in one line
+    deferred = False  # the model gets only its name until it searches for it
+    checks_own_input = False  # its schema is someone else's, who also checks it
+    origin = ""  # "MCP server github", "plugin x": what its tokens are put down to
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace

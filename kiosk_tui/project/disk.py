@@ -51,7 +51,7 @@ def read_text(path: str | os.PathLike[str], limit: int) -> tuple[str, FileFault 
     return text, None
 
 
-def _signature(path: str) -> Signature | None:
+def signature_of(path: str) -> Signature | None:
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -59,7 +59,7 @@ def _signature(path: str) -> Signature | None:
     return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
 
 
-def _settled(signature: Signature | None) -> bool:
+def settled(signature: Signature | None) -> bool:
     """Whether any further write must change the signature. Two in one tick of the file clock may not."""
     if signature is None:
         return True
@@ -85,8 +85,8 @@ class Disk:
         """`question(path)` as of the last `update`."""
         known = self._known.get(path) or self._earlier.get(path)
         if known is None:
-            signature = _signature(path)
-            known = _Known(signature, _settled(signature))
+            signature = signature_of(path)
+            known = _Known(signature, settled(signature))
         self._known[path] = known
         if question not in known.answers:
             known.answers[question] = question(path)
@@ -98,9 +98,9 @@ class Disk:
         self._earlier = {}
         changed = False
         for path, known in self._known.items():
-            signature = _signature(path)
+            signature = signature_of(path)
             if signature != known.signature or not known.settled:
-                known.signature, known.settled = signature, _settled(signature)
+                known.signature, known.settled = signature, settled(signature)
                 answers = {question: question(path) for question in known.answers}
                 changed |= answers != known.answers
                 known.answers = answers

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from kiosk_tui.contracts.access import MODES
 
+YES, NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+
 
 def fold(name: str) -> str:
     """A name without the differences that people overlook: case, dashes, underscores and spaces."""
@@ -37,6 +39,13 @@ def _one_of(*choices: str, **aliases: str) -> Callable[[object], str]:
     return read
 
 
+def read_flag(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in YES + NO:
+        raise ValueError("true or false")
+    return word in YES
+
+
 def _url(value: object) -> str:
     if not _text(value).lower().startswith(("http://", "https://")):
         raise ValueError("an address that starts with http:// or https://")
@@ -64,7 +73,7 @@ class Key:
     name: str  # in Kiosk's TOML
     claude: str | None  # in Claude Code's JSON
     read: Callable[[Any], Any] = _text  # checks one value or item; its ValueError says what it expects
-    shape: Literal["value", "list", "table"] = "value"  # lists and tables add up across files
+    shape: Literal["value", "list", "table", "section"] = "value"  # all but values add up across files
     grant: str | None = None  # from a project it waits for trust, and the dialog says this
     free: tuple[str, ...] = ()  # values that need no trust
     barred: tuple[str, ...] = ()  # values that a project can never choose
@@ -82,6 +91,20 @@ _TABLE = (
     Key("cache_ttl", None, _one_of("auto", "5m", "1h")),
     Key("output_style", "outputStyle"),
     Key("theme", None),
+    Key("api_key_helper", "apiKeyHelper", grant="Run `{}` to get an API key"),
+    Key("memory.enabled", "autoMemoryEnabled", read_flag),
+    Key("memory.directory", "autoMemoryDirectory", grant="Let the model write its memory, unasked, in {}"),
+    # A section is checked by the module that knows its format.
+    Key("sandbox", "sandbox", shape="section"),
+    Key("hooks", "hooks", shape="section"),
+    Key("disable_all_hooks", "disableAllHooks", shape="section"),
+    Key("mcp.servers", "mcpServers", shape="section"),
+    Key("mcp.disabled", "disabledMcpjsonServers", shape="section"),
+    Key("mcp.enabled", "enabledMcpjsonServers", shape="section"),
+    Key("mcp.enable_all", "enableAllProjectMcpServers", shape="section"),
+    Key("plugins", "enabledPlugins", shape="section"),
+    Key("skills.overrides", "skillOverrides", shape="section"),
+    Key("skills.disable_shell", "disableSkillShellExecution", read_flag),
     Key("endpoint", None, _one_of("anthropic"), grant="Treat the model's server as {}"),
     Key("base_url", None, _url, grant="Send your conversation and your API key to {}"),
     Key("api_key", None, grant="Use the project's API key ({})"),

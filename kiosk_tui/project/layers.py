@@ -12,6 +12,7 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json, short_path, visible
 from kiosk_tui.permissions.rules import parse_rule, split_rules
 from kiosk_tui.project.disk import FileFault, read_text
+from kiosk_tui.project.files import Section
 from kiosk_tui.project.keys import KEYS, Key, fold
 
 MAX_BYTES = 1024 * 1024
@@ -97,6 +98,7 @@ class Layer:
     root: Path
     project: bool = False  # it came with the project, rather than from the user
     saved: bool = False
+    managed: bool = False
     anchor: Path | None = None  # where a rule's `/path` starts, if not at the root
     entries: list[tuple[Key, Any]] = field(default_factory=list)  # one for each item of a list or table
     unsupported: list[str] = field(default_factory=list)
@@ -121,12 +123,10 @@ class Layer:
     def report(self, cause: str, *near: object) -> None:
         """Report a problem at the line where the names and values in `near` appear, one after another."""
         if len(self.problems) < MAX_PROBLEMS:
-            text, position = self._text or "", 0
-            for part in near:
-                written = re.escape(json.dumps(part, ensure_ascii=False, default=str).strip('"'))
-                found = re.compile(rf"(?<!\w){written}(?!\w)").search(text, position)
-                position = found.start() if found else position
-            self.problems.append(visible(FileFault(cause, text.count("\n", 0, position) + 1).at(self.label)))
+            self.problems.append(self._section(None).problem(cause, *near))
+
+    def _section(self, value: Any) -> Section:
+        return Section(value, self.label, self.project, self.managed, self._text or "")
 
     def _read_table(self, table: Json, prefix: str) -> None:
         for name, value in table.items():
@@ -144,6 +144,9 @@ class Layer:
 
     def _read_key(self, key: Key, name: str, value: Any) -> None:
         if value is None or value == "":
+            return
+        if key.shape == "section":
+            self.entries.append((key, self._section(value)))
             return
         if key.shape == "table" and not isinstance(value, dict):
             self.report(f'"{name}" is skipped. Make it a table of names and values.', name)

@@ -6,6 +6,7 @@ from pathlib import Path
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.project import frontmatter
 from kiosk_tui.project.disk import FileFault, read_text
+from kiosk_tui.project.keys import YES
 from kiosk_tui.store.folders import claude_folder
 
 MAX_BYTES = 256 * 1024
@@ -54,7 +55,7 @@ def find_style(name: str, root: Path) -> Style:
 def _read(path: Path) -> Style:
     block, body = frontmatter.split(read_text(path, MAX_BYTES)[0])
     fields = frontmatter.parse(block).fields
-    keeps = str(fields.get("keep-coding-instructions")).lower() in ("true", "yes", "on", "1")
+    keeps = str(fields.get("keep-coding-instructions")).lower() in YES
     return Style(
         str(fields.get("name") or path.stem), str(fields.get("description") or ""), body.strip(), keeps
     )

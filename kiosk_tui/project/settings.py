@@ -11,6 +11,7 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.permissions.rules import Rule
 from kiosk_tui.project import places, saved
+from kiosk_tui.project.files import Section
 from kiosk_tui.project.keys import INSTRUCTION_FILES, KEYS, Key
 from kiosk_tui.project.layers import Layer
 from kiosk_tui.project.survey import Memory, Policy, Survey
@@ -47,6 +48,10 @@ class Settings:
     unsupported: tuple[tuple[str, str], ...] = ()  # file and key
     problems: tuple[str, ...] = ()
 
+    def sections(self, name: str) -> tuple[Section, ...]:
+        """Lowest rank first, trusted or not."""
+        return tuple(self.values.get(name, ()))
+
     def permits(self, grant: str) -> bool:
         return self.blanket_trust or (self.trusted and grant in self.grants)
 
@@ -71,7 +76,7 @@ class _Merged:
         return self.items[name][-1] if self.items[name] else None
 
     def all(self, name: str) -> tuple[Any, ...]:
-        return tuple(dict.fromkeys(self.items[name]))
+        return tuple(self.items[name] if KEYS[name].shape == "section" else dict.fromkeys(self.items[name]))
 
 
 def load_settings(root: Path, *, trust: bool = False) -> Settings:
@@ -149,7 +154,7 @@ def _layers(root: Path) -> list[Layer]:
         *(Layer(path, root, project=True) for path in dict.fromkeys(projects)),
         Layer(saved.settings_file(), root, saved=True),
         Layer(saved.settings_file(root), root, saved=True),
-        *(Layer(path, root) for path in (managed / "managed-settings.json", *drop_ins)),
+        *(Layer(path, root, managed=True) for path in (managed / "managed-settings.json", *drop_ins)),
     ]
 
 

@@ -1,0 +1,1 @@
+"""Other programs that a project plugs in: hooks and MCP servers."""

@@ -56,18 +56,19 @@ class TextFile:
     data: bytes
 
     @cached_property
-    def _mark(self) -> bytes:
+    def mark(self) -> bytes:
+        """The BOM, if it has one."""
         return next(mark for mark in _MARKS if self.data.startswith(mark))
 
     @property
     def _codec(self) -> tuple[str, str]:
-        encoding = _MARKS[self._mark]
+        encoding = _MARKS[self.mark]
         return encoding, "surrogateescape" if encoding == "utf-8" else "surrogatepass"
 
     @cached_property
     def text(self) -> str:
         try:
-            text = self.data[len(self._mark) :].decode(*self._codec)
+            text = self.data[len(self.mark) :].decode(*self._codec)
         except UnicodeDecodeError:
             raise ToolError(f"{self.name} is damaged {self._codec[0]} text. Inspect it with Bash.") from None
         if "\0" in text[:8192]:
@@ -80,6 +81,10 @@ class TextFile:
         if "\n" not in self.text:
             return "\r" if "\r" in self.text else "\n"
         return "\r\n" if self.text.count("\r\n") * 2 > self.text.count("\n") else "\n"
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.text.count("\r\n") in (0, self.text.count("\n"))
 
     @cached_property
     def plain(self) -> str:
@@ -102,7 +107,7 @@ class TextFile:
             )
 
     def encode(self, text: str) -> bytes:
-        return self._mark + text.encode(*self._codec)
+        return self.mark + text.encode(*self._codec)
 
 
 def _is_unicode(text: str) -> bool:

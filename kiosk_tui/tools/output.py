@@ -1,11 +1,11 @@
 """Keeping a result small: what is too long for the model goes to a private file."""
 
-import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kiosk_tui.store.folders import make_private
+from kiosk_tui.tools.tasks import finish
 
 LIMIT = 30_000  # characters in a result
 ROOM = LIMIT - 2_000  # what a tool may fill before it adds its notes
@@ -51,7 +51,7 @@ class Capture:
 
     async def whereabouts(self) -> str:
         """A sentence that names the file, or says why there is none."""
-        await asyncio.wrap_future(_writer.submit(lambda: None))
+        await finish(_writer.submit(lambda: None).result)  # the writes before it are then done
         if self._failure:
             return f"The output could not be saved in {self.path.parent}: {self._failure}."
         if self.size > FILE_LIMIT:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from kiosk_tui.tools.output import ROOM
+from kiosk_tui.tools.paths import valid_text
 
 MAX_LINE = 2_000
 
 _LINE = re.compile("^.*$", re.MULTILINE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,4 +34,4 @@ def page(text: str, lines: range, width: int = MAX_LINE) -> Page:
         rows.append(row)
         if end - start > width:
             cut.append(number)
-    return Page(_SURROGATE.sub("\ufffd", "\n".join(rows)), lines[: len(rows)], cut)
+    return Page(valid_text("\n".join(rows)), lines[: len(rows)], cut)

@@ -1,6 +1,7 @@
 """From a name that the model typed to a file, and back."""
 
 import os
+import re
 import unicodedata
 from dataclasses import dataclass
 from itertools import islice
@@ -10,6 +11,7 @@ from kiosk_tui.contracts.text import short_path
 from kiosk_tui.contracts.tool import ToolError
 
 _MAX_NEIGHBOURS = 20_000  # a larger folder is not searched for near names
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _PUNCTUATION = str.maketrans("‘’“”‐–—", "''\"\"---")
 
 
@@ -35,8 +37,8 @@ def absolute(spelled: str, root: Path) -> Path:
 
 
 def valid_text(text: str) -> str:
-    """A name or a line with U+FFFD for the bytes that are not UTF-8."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
+    """A name or a line with U+FFFD for each byte that could not be decoded."""
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def shown(path: Path, root: Path) -> str:

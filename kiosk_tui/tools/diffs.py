@@ -1,0 +1,87 @@
+"""Unified diffs in time that grows with the file, where difflib alone is quadratic or worse."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+
+from kiosk_tui.contracts.text import count
+from kiosk_tui.tools.paths import valid_text
+
+CONTEXT = 3  # lines
+WINDOW = 1_000  # lines that difflib compares at a time
+MAX_CHANGED = 5_000  # lines that are matched up, and lines that are shown on each side
+MAX_LINE = 10_000  # characters
+
+
+def unified(before: str, after: str) -> tuple[str, str]:
+    """The hunks, and a summary such as `+3 -1`. Lines that start with a backslash are notes."""
+    old, new = _lines(before), _lines(after)
+    rows: list[str] = []
+    removed = added = 0
+    for group in _Matcher(old, new).get_grouped_opcodes(CONTEXT):
+        rows.append(f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@\n")
+        for tag, i, i_end, j, j_end in group:
+            if tag == "equal":
+                rows += _rows(" ", old[i:i_end], [], CONTEXT * 2)
+                continue
+            rows += _rows("-", old[i:i_end], new[j:j_end], MAX_CHANGED - removed)
+            rows += _rows("+", new[j:j_end], old[i:i_end], MAX_CHANGED - added)
+            removed, added = removed + i_end - i, added + j_end - j
+    exact = removed + added < MAX_CHANGED or not (removed and added)
+    return "".join(rows), f"+{added:,} -{removed:,}" if exact else "large change"
+
+
+class _Matcher(difflib.SequenceMatcher[str]):
+    """Skips what is equal, and searches only a window after each difference."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        self._old, self._new = old, new
+
+    def get_matching_blocks(self) -> list[difflib.Match]:
+        old, new = self._old, self._new
+        head = _equal_run(old, new, 0, 0)
+        tail = _equal_run(old[head:][::-1], new[head:][::-1], 0, 0)
+        old, new = old[: len(old) - tail], new[: len(new) - tail]
+        blocks = [difflib.Match(0, 0, head)]
+        i = j = matched = head
+        while i + j - 2 * matched < MAX_CHANGED:
+            window = difflib.SequenceMatcher(None, old[i : i + WINDOW], new[j : j + WINDOW])
+            found = [difflib.Match(i + a, j + b, size) for a, b, size in window.get_matching_blocks()[:-1]]
+            if not found:
+                break
+            a, b, _ = found.pop()
+            found.append(difflib.Match(a, b, _equal_run(old, new, a, b)))
+            blocks += found
+            matched += sum(block.size for block in found)
+            i, j = a + found[-1].size, b + found[-1].size
+        return [*blocks, difflib.Match(len(old), len(new), tail)]
+
+
+def _lines(text: str) -> list[str]:
+    *lines, last = text.split("\n")
+    return [*lines, f"{last}\n"] if last else lines  # a newline marks the line that has none
+
+
+def _equal_run(old: Sequence[str], new: Sequence[str], i: int, j: int) -> int:
+    most = min(len(old) - i, len(new) - j)
+    return next((step for step in range(most) if old[i + step] != new[j + step]), most)
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + (end > start)},{end - start}"
+
+
+def _rows(sign: str, lines: list[str], others: list[str], room: int) -> Iterator[str]:
+    room = max(room, 0)
+    for index, line in enumerate(lines[:room]):
+        text = line.removesuffix("\n")
+        if len(text) > MAX_LINE:  # keep the place where it differs from its counterpart
+            same = _equal_run(text, others[index], 0, 0) if index < len(others) else 0
+            start = max(0, same - 200)
+            text = "…" * (start > 0) + text[start : start + MAX_LINE] + "…" * (start + MAX_LINE < len(text))
+        yield f"{sign}{valid_text(text)}\n"
+        if line.endswith("\n"):
+            yield "\\ No newline at end of file\n"
+    if len(lines) > room:
+        verb = "added" if sign == "+" else "removed"
+        yield f"\\ {count(len(lines) - room, 'more line')} {verb}, not shown\n"

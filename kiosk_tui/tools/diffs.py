@@ -7,18 +7,19 @@ from kiosk_tui.contracts.text import count
 from kiosk_tui.tools.paths import valid_text
 
 CONTEXT = 3  # lines
-WINDOW = 1_000  # lines that difflib compares at a time
+WINDOWS = (40, 1_000)  # lines that difflib compares at a time; the larger only if the smaller is in doubt
 MAX_CHANGED = 5_000  # lines that are matched up, and lines that are shown on each side
 MAX_LINE = 10_000  # characters
 
 
 def unified(before: str, after: str) -> tuple[str, str]:
     """The hunks, and a summary such as `+3 -1`. Lines that start with a backslash are notes."""
-    old, new = _lines(before), _lines(after)
+    skipped, old, new = _changed_lines(before, after)
     rows: list[str] = []
     removed = added = 0
     for group in _Matcher(old, new).get_grouped_opcodes(CONTEXT):
-        rows.append(f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@\n")
+        (_, i, _, j, _), (_, _, i_end, _, j_end) = group[0], group[-1]
+        rows.append(f"@@ -{_span(skipped + i, i_end - i)} +{_span(skipped + j, j_end - j)} @@\n")
         for tag, i, i_end, j, j_end in group:
             if tag == "equal":
                 rows += _rows(" ", old[i:i_end], [], CONTEXT * 2)
@@ -45,8 +46,11 @@ class _Matcher(difflib.SequenceMatcher[str]):
         blocks = [difflib.Match(0, 0, head)]
         i = j = matched = head
         while i + j - 2 * matched < MAX_CHANGED:
-            window = difflib.SequenceMatcher(None, old[i : i + WINDOW], new[j : j + WINDOW])
-            found = [difflib.Match(i + a, j + b, size) for a, b, size in window.get_matching_blocks()[:-1]]
+            for width in WINDOWS:
+                window = difflib.SequenceMatcher(None, old[i : i + width], new[j : j + width])
+                found = [difflib.Match(i + a, j + b, n) for a, b, n in window.get_matching_blocks()[:-1]]
+                if sum(block.size for block in found) >= width / 2:
+                    break
             if not found:
                 break
             a, b, _ = found.pop()
@@ -57,6 +61,17 @@ class _Matcher(difflib.SequenceMatcher[str]):
         return [*blocks, difflib.Match(len(old), len(new), tail)]
 
 
+def _changed_lines(before: str, after: str) -> tuple[int, list[str], list[str]]:
+    """How many lines are skipped, and both texts from just before the first change to just after the last."""
+    start = _equal_run(before, after, 0, 0)
+    end = len(before) - _equal_run(before[start:][::-1], after[start:][::-1], 0, 0)
+    for _ in range(CONTEXT + 1):
+        start = before.rfind("\n", 0, max(start, 0))
+        end = before.find("\n", end) + 1 or len(before)
+    old, new = before[start + 1 : end], after[start + 1 : end + len(after) - len(before)]
+    return before.count("\n", 0, start + 1), _lines(old), _lines(new)
+
+
 def _lines(text: str) -> list[str]:
     *lines, last = text.split("\n")
     return [*lines, f"{last}\n"] if last else lines  # a newline marks the line that has none
@@ -64,11 +79,15 @@ def _lines(text: str) -> list[str]:
 
 def _equal_run(old: Sequence[str], new: Sequence[str], i: int, j: int) -> int:
     most = min(len(old) - i, len(new) - j)
-    return next((step for step in range(most) if old[i + step] != new[j + step]), most)
+    run = 0
+    for step in (4096, 64, 1):
+        while run + step <= most and old[i + run : i + run + step] == new[j + run : j + run + step]:
+            run += step
+    return run
 
 
-def _span(start: int, end: int) -> str:
-    return f"{start + (end > start)},{end - start}"
+def _span(start: int, length: int) -> str:
+    return f"{start + (length > 0)},{length}"
 
 
 def _rows(sign: str, lines: list[str], others: list[str], room: int) -> Iterator[str]:

@@ -77,7 +77,7 @@ def _find(file: TextFile, text: str, old: str, new: str, every: bool) -> list[in
 
 
 def _places(text: str, starts: list[int]) -> str:
-    numbers = dict.fromkeys(text.count("\n", 0, start) + 1 for start in starts[:LISTED])
+    numbers = dict.fromkeys(text.count("\n", 0, start + 1) + 1 for start in starts[:LISTED])
     lines = f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}{', …' * (len(starts) > LISTED)}"
     return lines if len(starts) == 1 else f"{count(len(starts), 'match', 'matches')}, at {lines}"
 

@@ -75,7 +75,9 @@ class Glob(Tool):
             listed += len(others[:room])
             if len(others) > room or search.timed_out:
                 notes.append("Cut: more ignored files may match. Name their folder to list them.")
-        text = "\n".join([*(rows or ["[No files match.]"]), *(f"[{note}]" for note in notes)])
+        text = "\n".join(
+            [*(rows or ["[No files match. Folders are never listed.]"]), *(f"[{note}]" for note in notes)]
+        )
         return Outcome([text_block(text)], f"{'first ' * more}{count(listed, 'file')}")
 
 

@@ -140,10 +140,10 @@ class _Query:
 
     def _admit(self, name: str) -> str:
         """The name to show, or nothing if the file is to be left out."""
-        if self._globs and not self._globs.match(name):
-            return ""
         path = self._folder / name
-        return shown(path, self._root) if self._search.may_read(path) else ""
+        from_root = shown(path, self._root)
+        wanted = not self._globs or self._globs.match(name) or self._globs.match(from_root)
+        return from_root if wanted and self._search.may_read(path) else ""
 
     def _all_is_ignored(self) -> bool:
         """True inside a virtual environment, say, which the model must have named on purpose."""

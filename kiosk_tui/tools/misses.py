@@ -11,6 +11,7 @@ from kiosk_tui.tools.paths import fold, valid_text
 
 _CLUES = 20  # lines or words of old_string that are looked for
 _HITS = 200  # places that are counted for each
+_ALIKE = 0.7  # with less of a line in common, naming one difference would mislead
 _SHOWN = 30  # lines
 
 
@@ -71,7 +72,10 @@ def _first_difference(real: list[str], wanted: list[str]) -> tuple[int, str]:
         if (open_start and has.endswith(wants)) or (open_end and has.startswith(wants)):
             continue
         has, wants = has[:MAX_LINE], wants[:MAX_LINE]
-        for tag, i, i_end, j, j_end in SequenceMatcher(None, has, wants).get_opcodes():
+        matcher = SequenceMatcher(None, has, wants)
+        if sum(block.size for block in matcher.get_matching_blocks()) < len(wants.strip()) * _ALIKE:
+            return index, "differs"
+        for tag, i, i_end, j, j_end in matcher.get_opcodes():
             outside = tag == "delete" and ((open_start and i == 0) or (open_end and i_end == len(has)))
             if tag != "equal" and not outside:
                 return index, f"has {_spell(has[i:i_end])} where old_string has {_spell(wants[j:j_end])}"

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
 
 from kiosk_tui.tools.output import ROOM
 from kiosk_tui.tools.paths import valid_text
 
 MAX_LINE = 2_000
 
+_STRIDE = 2**16
 _LINE = re.compile("^.*$", re.MULTILINE)
 
 
@@ -23,7 +23,7 @@ def page(text: str, lines: range, width: int = MAX_LINE) -> Page:
     rows: list[str] = []
     cut = []
     size = 0
-    for number, line in zip(lines, islice(_LINE.finditer(text), lines.start - 1, None), strict=False):
+    for number, line in zip(lines, _LINE.finditer(text, _start_of(lines.start, text)), strict=False):
         start, end = line.span()
         row = f"{number}|{text[start : min(end, start + width)]}"
         if end - start > width:
@@ -35,3 +35,12 @@ def page(text: str, lines: range, width: int = MAX_LINE) -> Page:
         if end - start > width:
             cut.append(number)
     return Page(valid_text("\n".join(rows)), lines[: len(rows)], cut)
+
+
+def _start_of(number: int, text: str) -> int:
+    position, to_pass = 0, number - 1
+    while position < len(text) and (passed := text.count("\n", position, position + _STRIDE)) < to_pass:
+        position, to_pass = position + _STRIDE, to_pass - passed
+    for _ in range(to_pass):
+        position = text.index("\n", position) + 1
+    return position

@@ -78,7 +78,7 @@ def _read_text(target: Target, data: bytes, input: Json) -> tuple[Outcome, int, 
         notes.append(
             f"The file is {TOO_LARGE} and Read stops there. For the rest use Grep, `tail` or `sed -n`."
         )
-    if file.foreign:
+    elif file.foreign:
         notes.append("The file is not UTF-8: \ufffd stands for other bytes.")
     outcome, shown = _paginate(file.plain, total, target.name, input, notes)
     bits = (1 << len(shown.lines)) - 1 - sum(1 << number - shown.lines.start for number in shown.cut)

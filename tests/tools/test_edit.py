@@ -92,6 +92,7 @@ async def test_encodings_are_never_mixed(refusal):
         ("return totals", "Line 3 has nothing where old_string has 's'", "3|\t\treturn total"),
         ("n = 1\nmore\nlines", "Line 5 is the last", "5|s = "),
         ("ready { \r\n\t\treturn", "Only the line endings differ", ""),
+        ("total += compute(fees)", "Line 3 differs", "3|\t\treturn total"),
         ("zebra", "Nothing there is like it", ""),
     ],
 )

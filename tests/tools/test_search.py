@@ -26,6 +26,7 @@ def project(put):
         ({"glob": "*.{py,ts}"}, "src/a.py\nsrc/deep/b.ts"),
         ({"glob": "*.py, *.yml"}, ".github/ci.yml\nsrc/a.py"),
         ({"glob": "src/**"}, "src/a.py\nsrc/deep/b.ts"),
+        ({"path": "src", "glob": "src/*.py"}, "src/a.py"),
         ({"glob": "!src"}, ".github/ci.yml"),
         ({"path": "src/vendor"}, "src/vendor/c.py"),
         ({"path": "src/a.py", "output_mode": "count", "-i": True}, "src/a.py:2"),
@@ -149,7 +150,7 @@ async def test_ripgrep_is_found_without_the_path(call, workspace, project, monke
         ({"pattern": "src/deep/"}, "src/deep/b.ts"),
         ({"pattern": "{src,lib}/*/*.ts"}, "src/deep/b.ts"),
         ({"pattern": "deep/**", "path": "src"}, "src/deep/b.ts"),
-        ({"pattern": "config"}, "[No files match.]"),
+        ({"pattern": "config"}, "[No files match. Folders are never listed.]"),
     ],
 )
 async def test_glob_patterns(call, project, input, expected):

@@ -16,7 +16,7 @@ from kiosk_tui.tools.schema import STRING, inputs
 from kiosk_tui.tools.shell import PREFIX, Shell
 
 if TYPE_CHECKING:
-    from kiosk_tui.tools.processes import Job, Supervisor
+    from kiosk_tui.integrations.processes import Job, Supervisor
 
 DEFAULT_TIMEOUT = 120_000  # milliseconds
 MAX_TIMEOUT = 3_600_000
@@ -61,8 +61,8 @@ class Bash(Tool):
 
     async def _supervise(self) -> "Supervisor":
         if self._supervisor is None:
-            await asyncio.to_thread(__import__, "kiosk_tui.tools.processes")  # psutil takes 15 ms
-        from kiosk_tui.tools.processes import Supervisor
+            await asyncio.to_thread(__import__, "kiosk_tui.integrations.processes")  # psutil takes 15 ms
+        from kiosk_tui.integrations.processes import Supervisor
 
         self._supervisor = self._supervisor or Supervisor()
         return self._supervisor

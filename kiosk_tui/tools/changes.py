@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from kiosk_tui.contracts.text import Json, text_block
 from kiosk_tui.contracts.tool import Outcome, Progress, Tool, ToolError
+from kiosk_tui.integrations.tasks import finish
 from kiosk_tui.store.atomic import replace_file
 from kiosk_tui.tools.files import MAX_BYTES, TOO_LARGE, TextFile, load, version
 from kiosk_tui.tools.paths import Target
-from kiosk_tui.tools.tasks import finish
 
 # Held from reading a file to saving it, so that two conversations cannot lose each other's change.
 _saving = threading.Lock()

@@ -4,8 +4,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from kiosk_tui.integrations.tasks import finish
 from kiosk_tui.store.folders import make_private
-from kiosk_tui.tools.tasks import finish
 
 LIMIT = 30_000  # characters in a result
 ROOM = LIMIT - 2_000  # what a tool may fill before it adds its notes

@@ -9,57 +9,36 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import IO
 
 from kiosk_tui.contracts.text import strip_escapes
-from kiosk_tui.tools.reaper import Family, describe, pids_in_use
-from kiosk_tui.tools.tasks import finish
+from kiosk_tui.integrations.reaper import Family, describe, pids_in_use
+from kiosk_tui.integrations.tasks import finish
 
 SETTLE = 0.1  # seconds for a survivor to finish or to become the program that it will be
 POLL = 2.0  # seconds between looks at survivors
 PIPE_SIZE = 2**20  # no pipe holds more, so one read empties it
 
 # Its input ends when Kiosk does. The last line that it read lists the sessions to stop.
-_WATCHDOG = (
-    'while read -r line; do live=$line; done; exec "$PYTHON" -P -m kiosk_tui.tools.reaper "$VARIABLE" $live'
-)
+_WATCHDOG = 'while read -r line; do live=$line; done; exec "$PYTHON" -P -m kiosk_tui.integrations.reaper "$VARIABLE" $live'
 
 
-class Job:
-    """One command in a session of its own. Its output is read for as long as anything can write it."""
+class Stream:
+    """Text from a pipe, read for as long as anything can write it."""
 
-    def __init__(
-        self, process: subprocess.Popen[bytes], family: Family, on_output: Callable[[str], None]
-    ) -> None:
-        assert process.stdout
+    def __init__(self, pipe: IO[bytes], on_output: Callable[[str], None]) -> None:
         self._loop = asyncio.get_running_loop()
-        self.pid = process.pid
-        self.exited: asyncio.Future[int] = self._loop.create_future()
         self.on_output = on_output
         self.pause = 0.0  # seconds between reads; it slows a program that prints without end
-        self._family = family
-        self._pipe = process.stdout
+        self._pipe = pipe
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._held = ""
         os.set_blocking(self._pipe.fileno(), False)
         self._listen()
-        threading.Thread(target=self._wait, args=(process,), daemon=True).start()
 
     @property
     def can_print(self) -> bool:
         return not self._pipe.closed
-
-    async def survivors(self) -> dict[int, str]:
-        """What it has running, by process id."""
-        found = await asyncio.to_thread(self._family.members)
-        if found:
-            await asyncio.sleep(SETTLE)
-            return await asyncio.to_thread(lambda: describe(self._family.members()))
-        return {}
-
-    async def stop(self) -> None:
-        """Stop it and all that it started, even if cancelled meanwhile."""
-        await finish(self._family.stop)
-        self.drain()
 
     def drain(self) -> None:
         """Take all that has been printed so far."""
@@ -71,11 +50,6 @@ class Job:
             self._loop.remove_reader(self._pipe)
             self._pipe.close()
             self.on_output(self._held + self._decoder.decode(b"", final=True))
-
-    def _wait(self, process: subprocess.Popen[bytes]) -> None:
-        code = process.wait()
-        with contextlib.suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self.exited.set_result, code)
 
     def _listen(self) -> None:
         if self.can_print:
@@ -98,6 +72,38 @@ class Job:
         return None
 
 
+class Job(Stream):
+    """One command in a session of its own, and its output."""
+
+    def __init__(
+        self, process: subprocess.Popen[bytes], family: Family, on_output: Callable[[str], None]
+    ) -> None:
+        assert process.stdout
+        super().__init__(process.stdout, on_output)
+        self.pid = process.pid
+        self.exited: asyncio.Future[int] = self._loop.create_future()
+        self._family = family
+        threading.Thread(target=self._wait, args=(process,), daemon=True).start()
+
+    async def survivors(self) -> dict[int, str]:
+        """What it has running, by process id."""
+        found = await asyncio.to_thread(self._family.members)
+        if found:
+            await asyncio.sleep(SETTLE)
+            return await asyncio.to_thread(lambda: describe(self._family.members()))
+        return {}
+
+    async def stop(self) -> None:
+        """Stop it and all that it started, even if cancelled meanwhile."""
+        await finish(self._family.stop)
+        self.drain()
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> None:
+        code = process.wait()
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self.exited.set_result, code)
+
+
 class Supervisor:
     """Starts jobs and answers for them until they, and all that they started, are gone."""
 
@@ -117,6 +123,8 @@ class Supervisor:
         environment: dict[str, str],
         on_output: Callable[[str], None],
         pass_fds: Sequence[int] = (),
+        stdin: int = subprocess.DEVNULL,
+        stderr: int = subprocess.STDOUT,
     ) -> Job:
         """Follow this with `release` or `watch`."""
         self._tell_watchdog()
@@ -126,9 +134,9 @@ class Supervisor:
             argv,
             cwd=cwd,
             env=environment | {self._variable: value},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=stderr,
             pass_fds=pass_fds,
             start_new_session=True,
         )

@@ -24,7 +24,9 @@ def photograph(terminal, path):
     image = Image.new("RGB", size, _color(screen.buffer[0][0].bg, "black"))
     draw = ImageDraw.Draw(image)
     for row in range(screen.lines):
-        cells = [(MARGIN + x * CELL_WIDTH, screen.buffer[row][x]) for x in range(screen.columns)]
+        cells = [screen.buffer[row][x] for x in range(screen.columns)]
+        cells = [cell._replace(fg=cell.bg, bg=cell.fg) if cell.reverse else cell for cell in cells]
+        cells = [(MARGIN + x * CELL_WIDTH, cell) for x, cell in enumerate(cells)]
         top = MARGIN + row * CELL_HEIGHT
         for left, cell in cells:
             draw.rectangle(

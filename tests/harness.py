@@ -7,7 +7,7 @@ import time
 
 from kiosk_tui.commands.registry import parse
 from kiosk_tui.contracts.events import Answer, PermissionRequest, TurnEnded
-from kiosk_tui.contracts.records import Compaction, Notice, Result
+from kiosk_tui.contracts.records import Compaction, Notice, Result, Rewind
 from kiosk_tui.demo.prompt import content_blocks
 from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.workbench import Workbench
@@ -63,6 +63,8 @@ def assert_cache_held(server):
 class Driver:
     """A front end that remembers everything. `answer` replies to prompts; None leaves them open."""
 
+    attended = False  # as a command's host
+
     def __init__(self, root, answer=Answer(allow=True), **options):  # noqa: B008
         self.workbench = Workbench(Options(root=root, **options), attended=True)
         self.answer = answer
@@ -95,11 +97,18 @@ class Driver:
         if wait:
             await self.session.finished()
         return "\n".join(
-            self.shown + [event.report for event in self.events[first:] if isinstance(event, Compaction)]
+            self.shown
+            + [event.report for event in self.events[first:] if isinstance(event, Compaction | Rewind)]
         )
 
     def show(self, title, text, markdown=False):
         self.shown.append(f"{title}\n{text}".strip())
+
+    def show_diff(self, file, diff):
+        self.show(file, diff)
+
+    def draft(self, text):
+        self.drafted = text
 
     async def report(self, title, text, keys):
         self.show(title, text)

@@ -1,5 +1,5 @@
 """Slash commands, shared by both front ends. Importing a module registers its commands."""
 
-from kiosk_tui.commands import access, context, conversations, tuning, usage
+from kiosk_tui.commands import access, context, conversations, permissions, rewind, tuning, usage
 
-__all__ = ["access", "context", "conversations", "tuning", "usage"]
+__all__ = ["access", "context", "conversations", "permissions", "rewind", "tuning", "usage"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from kiosk_tui.contracts.errors import KioskError
@@ -18,6 +19,7 @@ class Choice:
 
 class Host(Protocol):
     workbench: Workbench
+    attended: bool  # someone is there to choose
 
     def show(self, title: str, text: str, markdown: bool = False) -> None:
         """Show text that is no part of the conversation."""
@@ -33,11 +35,20 @@ class Host(Protocol):
 
     async def browse(self, url: str) -> None: ...
 
+    def draft(self, text: str) -> None:
+        """Offer text for the user's next message."""
+
+    def show_diff(self, file: str, diff: str) -> None: ...
+
+    async def edit_file(self, path: Path) -> None: ...
+
     def inspect(self, expanded: bool) -> bool:
         """Open the inspector, if this front end has one."""
 
-    async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
-        """The index of the user's choice; None if they make none."""
+    async def choose(
+        self, title: str, choices: Sequence[Choice], about: str = "", diffs: Sequence[tuple[str, str]] = ()
+    ) -> int | None:
+        """The index of the user's choice; None if they make none. `diffs` are shown with their files' names."""
 
     async def ask(self, title: str, about: str, default: str = "", secret: bool = False) -> str | None:
         """A line of text from the user; None if they give none."""

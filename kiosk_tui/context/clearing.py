@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from kiosk_tui.context.items import Item, opening
+from kiosk_tui.context.items import RESULT_OF, Item, opening
 from kiosk_tui.context.window import Window
 from kiosk_tui.contracts.text import count
 
@@ -39,7 +39,7 @@ def freed_by_clearing(items: list[Item]) -> int:
 
 
 def cleared_line(item: Item) -> str:
-    gist = ": ".join(filter(None, (item.why, _gist(item))))
+    gist = ": ".join(filter(None, (item.why.removeprefix(RESULT_OF), _gist(item))))
     return f"[Cleared; Recall id {item.id}] {opening(item.label)} → {gist}"
 
 

@@ -5,7 +5,6 @@ from kiosk_tui.contracts.text import Json, text_block
 
 RECENT_TOKENS = 8_000
 MESSAGE_TOKENS = 10_000  # of the user's own messages, besides the first and the latest
-LASTING_NOTES = ("environment", "mode")
 
 
 def find_cut(items: list[Item], tokens: int) -> int:
@@ -24,7 +23,7 @@ def find_cut(items: list[Item], tokens: int) -> int:
 
 
 def carried_notes(gone: list[Item], kept: list[Item]) -> list[Json]:
-    latest = {item.key: item for item in gone + kept if item.kind == "note" and item.key in LASTING_NOTES}
+    latest = {item.key: item for item in gone + kept if item.lasting}
     return [
         carried("note", item.label, item.why, item.block, item.key)
         for item in latest.values()

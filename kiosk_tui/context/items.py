@@ -23,6 +23,7 @@ from kiosk_tui.contracts.text import Json, text_block, to_json
 from kiosk_tui.model.message import THINKING
 
 BYTES_PER_TOKEN = 2.5
+RESULT_OF = "a call's result: "
 TOKENS_PER_PDF_PAGE = 2500
 
 Layer = Literal["system", "tools", "project", "results", "conversation"]
@@ -73,6 +74,7 @@ class Item:
     answered: bool = False  # the model has seen it, so only a rebuild may change it
     state: Literal["", "cleared", "dropped", "edited"] = ""
     pinned: bool = False
+    lasting: bool = False  # a note that a compaction carries across
     origin: str = ""
 
     @property
@@ -121,15 +123,20 @@ def items_of(record: Record) -> list[Item]:
         case Result():
             block = result_block(record.call_id, record.content, record.status != "ok")
             label = f"{record.tool} {record.target}"
-            item = make_item(id, "result", label, record.summary, block, record.call_id)
+            item = make_item(id, "result", label, f"{RESULT_OF}{record.summary}", block, record.call_id)
             item.origin = record.origin
+            item.tokens += (
+                sum(len(to_json(tool)) for tool in record.loads) * 2 // 5
+            )  # the API expands references
             return [item]
         case Prompt():
             return [make_item(id, "prompt", opening(record.text), "you wrote it", text_block(record.text))]
         case Note():
-            return [
-                make_item(id, "note", record.topic, "news from Kiosk", text_block(record.text), record.topic)
-            ]
+            item = make_item(
+                id, "note", record.topic, "news from Kiosk", text_block(record.text), record.topic
+            )
+            item.lasting, item.origin = record.lasting, record.origin
+            return [item]
         case Instruction() if record.sent:
             return [_instruction_item(id, record)]
         case Rebuild() | Compaction():
@@ -165,6 +172,8 @@ def readable(block: Json) -> str:
             return block.get("thinking") or "(the model's thinking, encrypted)"
         case "tool_result":
             return "\n".join(map(readable, block["content"]))
+        case "tool_reference":
+            return f"[the definition of {block['tool_name']}]"
         case "tool_use":
             return f"{block['name']} {json.dumps(block['input'], ensure_ascii=False, indent=2)}"
         case "image" | "document":
@@ -194,7 +203,7 @@ def carried(kind: Kind, label: str, why: str, block: Json, key: str = "", pinned
 
 def _carried_item(id: str, part: Json) -> Item:
     item = make_item(id, part["kind"], part["label"], part["why"], part["block"], part["key"])
-    item.pinned = part["pinned"]
+    item.pinned, item.lasting = part["pinned"], part["kind"] == "note" and bool(part["key"])
     return item
 
 

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from kiosk_tui.context import prices
 from kiosk_tui.context.bill import Bill, Charge
 from kiosk_tui.context.usage import Tokens
-from kiosk_tui.contracts.records import Compaction, ModelChoice, Prefix, Rebuild, Record, Reply, Result, Spend
+from kiosk_tui.contracts.records import (
+    Compaction,
+    ModelChoice,
+    Prefix,
+    Rebuild,
+    Record,
+    Reply,
+    Result,
+    Rewind,
+    Spend,
+)
 
 EXPIRED = "the cache had expired"
 UNEXPLAINED = "unknown: Kiosk changed nothing"
@@ -42,6 +52,8 @@ class Ledger:
                 self._causes.append(record.reason)
             case Result() if any(block["type"] == "image" for block in record.content):
                 self._causes.append("the first image entered the window")
+            case Rewind() if record.to:
+                self._cached = 0  # a shorter prompt reads less, and that is no miss
             case ModelChoice():
                 if self.choice and not record.inline:
                     self._causes.append(_difference(self.choice, record))

@@ -30,8 +30,15 @@ class Window:
 
     def __init__(self, read: Callable[[int], Record]) -> None:
         """`read` gives an earlier record, so that what was cleared need not stay in memory."""
+        self._read = read
+        self.clear()
+
+    def clear(self) -> None:
         self.prefix: list[Item] = []  # tools, then system
         self.items: list[Item] = []
+        self.prefix_record: Prefix | None = None
+        self.choice: ModelChoice | None = None
+        self.loaded: dict[str, Json] = {}  # deferred tools that a search has found, by name
         self.used = 0
         self.newest: Item | None = None  # what the last result or instruction became
         self.cached = 0  # how many of `items` the last answered request shares with the next
@@ -40,17 +47,15 @@ class Window:
         self.known: dict[str, str] = {}  # their text as of the last request
         self.update_tokens = 0  # spent on answered edits to them since they were last folded
         self.notes: dict[str, str] = {}  # the latest on each topic
-        self.has_gap = False  # a record is missing, so later thinking may be bound to what is gone
         self.dropped_files: set[str] = set()  # instruction files that the user has taken out
         self.last_cleared: Item | None = None
         self.attributed: list[Item] = []  # the items that have an origin
         self.media: list[Item] = []  # and those that hold images or documents
         self.has_efforts = False
-        self.effort = self._effort_chosen = ""  # that of the request; later messages may override it
+        self.effort = ""  # that of the request; later messages may override it
         self.undone_at = 0  # its size when the user undid a compaction
         self._compacted: tuple[int, list[Item]] | None = None  # the last compaction, and what it replaced
-        self._read = read
-        self._last = self._sent = 0  # numbers of records
+        self._sent = 0  # the number of the last Sent record
         self._unmeasured: list[Item] = []
 
     def __iter__(self) -> Iterator[Item]:
@@ -58,8 +63,6 @@ class Window:
         yield from self.items
 
     def apply(self, record: Record) -> None:
-        self.has_gap |= record.n != self._last + 1
-        self._last = record.n
         match record:
             case Reply():
                 self._answer(record)
@@ -67,10 +70,11 @@ class Window:
                 self._send(record)
             case Result():
                 self._fill(record)
+                self.loaded = {tool["name"]: tool for tool in record.loads} | self.loaded
             case Prompt():
                 self._append(items_of(record))
             case Note():
-                self._supersede(record.topic, record)
+                self._supersede(record.topic if record.lasting else None, record)
                 self.notes[record.topic] = record.text
             case Instruction():
                 self._supersede(record.path, record)
@@ -79,7 +83,7 @@ class Window:
                 else:
                     self.instructions[record.path] = record
             case Prefix():
-                self.prefix = items_of(record)
+                self.prefix, self.prefix_record = items_of(record), record
                 self._rebuilt(self.items, wholly=True)
             case ModelChoice():
                 self._choose(record)
@@ -138,7 +142,7 @@ class Window:
         self.items[index : index + 1] = items
         self._count_in(items)
 
-    def _supersede(self, key: str, record: Record) -> None:
+    def _supersede(self, key: str | None, record: Record) -> None:
         """News that the model has not seen yet gives way to newer news of the same thing."""
         index = next((index for index, item in self._unsent() if item.key == key), None)
         if index is None:
@@ -189,7 +193,7 @@ class Window:
         self.used, self._unmeasured = counted, []
 
     def _choose(self, choice: ModelChoice) -> None:
-        self._effort_chosen = choice.effort
+        self.choice = choice
         if not choice.inline:
             self._rebuilt(self._without_efforts(self.items))
             self.cached = 0
@@ -200,7 +204,7 @@ class Window:
         self._rebuilt([*self.items[:place], *items_of(choice), *self.items[place:]])
 
     def _without_efforts(self, items: list[Item]) -> list[Item]:
-        self.effort = self._effort_chosen
+        self.effort = self.choice.effort if self.choice else ""
         return [item for item in items if item.kind != "effort"]
 
     def _rebuild(self, record: Rebuild) -> None:
@@ -214,7 +218,6 @@ class Window:
         items = [item for item in items if item.kind != "thinking" or item.id not in record.replaced]
         if record.instructions is not None:
             items = self._headed(record, items)
-        self.has_gap &= not record.strip_thinking
         self._rebuilt(items, wholly=record.strip_thinking or record.undo or self.prefix != prefix)
         self.undone_at = self.used if record.undo else self.undone_at
 

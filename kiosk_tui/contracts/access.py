@@ -29,6 +29,7 @@ class Verdict:
     decision: Decision
     reason: str  # a short phrase for the log and the prompt: "reads inside the project"
     read_only: bool = False  # changes nothing, so it may run beside other such calls
+    contained: bool = False  # if it runs, it runs inside the sandbox
     spans: tuple[tuple[int, int], ...] = ()  # the characters of the command that need a decision
     suggestions: tuple[str, ...] = ()  # allow rules that would spare this prompt next time
     named: tuple[Path, ...] = ()  # the paths that the command names

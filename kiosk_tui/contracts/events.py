@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from kiosk_tui.contracts.access import Verdict
@@ -48,6 +49,7 @@ class Answer:
     rules: tuple[str, ...] = ()  # to allow from now on
     save: bool = False  # keep the rules for this project, not just this conversation
     reason: str = ""  # told to the model; a denial without one ends the turn
+    accept_edits: bool = False  # with a plan: carry it out without asking about each edit
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,15 @@ class PermissionRequest:
     diff: str
     verdict: Verdict
     answer: asyncio.Future[Answer]
+    plan: Path | None = None  # it is a plan to approve, in this file
+    source: str = ""  # who asks, if not the conversation's own model
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """Between one that begins and one that does not come the records that a rewind has kept."""
+
+    begins: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,5 +79,5 @@ class TurnEnded:
     unsent: tuple[str, ...] = ()  # queued messages, handed back because the turn was cut short
 
 
-Event = Record | Requesting | Delta | Retrying | CallRunning | PermissionRequest | TurnEnded
+Event = Record | Requesting | Delta | Retrying | CallRunning | PermissionRequest | Replay | TurnEnded
 Listener = Callable[[Event], None]

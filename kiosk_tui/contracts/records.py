@@ -50,10 +50,12 @@ class Prompt(Record):
 
 @dataclass(slots=True, kw_only=True)
 class Note(Record):
-    """News from Kiosk to the model. It replaces an unanswered note on the same topic."""
+    """News from Kiosk to the model."""
 
     topic: str
     text: str
+    lasting: bool = False  # it replaces an unsent one on its topic, and outlasts a compaction
+    origin: str = ""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -108,6 +110,22 @@ class CallStart(Record):
 
     call_id: str
     verdict: str
+    mark: Json | None = None  # the files that it names, as they are now
+
+
+@dataclass(slots=True, kw_only=True)
+class Changed(Record):
+    """What a call did to files."""
+
+    changes: list[Json]
+    uncovered: list[str]  # what no rewind can undo
+
+
+@dataclass(slots=True, kw_only=True)
+class Rewind(Record):
+    to: int  # the conversation is again as it was just before this record; 0 leaves it alone
+    changes: list[Json]  # what the rewind itself did to files
+    report: str
 
 
 @dataclass(slots=True, kw_only=True)
@@ -123,6 +141,7 @@ class Result(Record):
     seconds: float = 0
     seen: dict[str, str] = field(default_factory=dict)
     origin: str = ""  # the skill, subagent, plugin or server that it came from
+    loads: list[Json] = field(default_factory=list)  # definitions of the deferred tools that it found
 
 
 @dataclass(slots=True, kw_only=True)

@@ -28,6 +28,18 @@ class Archive(Protocol):
     def request_compaction(self, directive: str) -> None: ...
 
 
+class Planning(Protocol):
+    def enter(self) -> str:
+        """Turn plan mode on, and say what that means."""
+
+    async def review(self) -> "Outcome":
+        """Put the plan to the user."""
+
+
+class ToolFinder(Protocol):
+    async def find(self, query: str, most: int) -> "Outcome": ...
+
+
 @dataclass(slots=True)
 class Workspace:
     """The part of one conversation's state that tools work in."""
@@ -50,7 +62,9 @@ class Outcome:
     status: Status = "ok"
     diff: str = ""  # unified hunks, without file headers
     seen: dict[str, str] = field(default_factory=dict)  # what the engine adds to `Workspace.seen`
+    ends_turn: bool = False
     origin: str = ""  # if not the tool's own
+    loads: list[Json] = field(default_factory=list)  # definitions of deferred tools
 
 
 class Tool(ABC):
@@ -61,6 +75,7 @@ class Tool(ABC):
     main_input: str  # the input that stands for the call in one line
     deferred = False  # the model gets only its name until it searches for it
     checks_own_input = False  # its schema is someone else's, who also checks it
+    alone = False  # it changes no file, but what follows it depends on it
     origin = ""  # "MCP server github", "plugin x": what its tokens are put down to
 
     def __init__(self, workspace: Workspace) -> None:
@@ -80,6 +95,10 @@ class Tool(ABC):
     @abstractmethod
     async def run(self, input: Json, progress: Progress) -> Outcome:
         """Esc cancels this. A tool that has acted by then catches that and returns what happened."""
+
+    async def run_contained(self, input: Json, progress: Progress) -> Outcome:
+        """`run`, inside the operating system's sandbox."""
+        raise ToolError(f"{self.name} cannot run inside the sandbox.")
 
     async def close(self) -> None:  # noqa: B027
         """Stop whatever the tool still has running."""

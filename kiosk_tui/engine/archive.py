@@ -3,6 +3,7 @@
 import asyncio
 
 from kiosk_tui.context import recall
+from kiosk_tui.context.items import readable
 from kiosk_tui.contracts.text import Json, text_block
 from kiosk_tui.contracts.tool import ToolError
 from kiosk_tui.engine.conversation import Conversation
@@ -23,7 +24,8 @@ class Archive:
     def fetch(self, id: str) -> list[Json]:
         if (item := self._conversation.window.original(id.strip())) is None:
             raise ToolError(f"Nothing has the id {id!r}. Search with `query` to find ids.")
-        return list(item.block["content"]) if item.kind == "result" else [text_block(item.text)]
+        blocks = item.block["content"] if item.kind == "result" else [item.block]
+        return [block if "source" in block else text_block(readable(block)) for block in blocks]
 
     def request_compaction(self, directive: str) -> None:
         self._room.directive = directive

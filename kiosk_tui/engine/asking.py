@@ -116,8 +116,21 @@ class Asker:
         window = self.conversation.window
         betas = [EFFORT_BETA * window.has_efforts, self.model.fast_beta * self.fast]
         return Request(
-            join(parameters, window.prefix, items, marked, self.ttl), list(filter(None, betas)), purpose
+            join(parameters, self._deferred() + window.prefix, items, marked, self.ttl),
+            list(filter(None, betas)),
+            purpose,
         )
+
+    def _deferred(self) -> list[Item]:
+        """Declared only once a search has found them. The API keeps them out of the cached prefix."""
+        window = self.conversation.window
+        if not (window.loaded and self.client.endpoint.anthropic):
+            return []
+        declared = {item.label for item in window.prefix if item.data}
+        tools = (
+            tool | {"defer_loading": True} for name, tool in window.loaded.items() if name not in declared
+        )
+        return [make_item("0", "tool", "", "", tool) for tool in tools]
 
     def _begin(self) -> Message:
         self._partial, self._started = Message(), time.monotonic()

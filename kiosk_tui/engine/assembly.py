@@ -15,18 +15,24 @@ from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
 from kiosk_tui.engine.notes import git_state
 from kiosk_tui.engine.options import Options
+from kiosk_tui.engine.planning import Planner, is_planning
+from kiosk_tui.engine.rewinding import Rewinder
 from kiosk_tui.engine.room import Room
 from kiosk_tui.engine.session import Session
 from kiosk_tui.engine.setup import Setup
+from kiosk_tui.engine.toolbox import Toolbox
 from kiosk_tui.model.catalogue import DEFAULT_EFFORT, DEFAULT_MODEL, find_model
 from kiosk_tui.model.client import Client, child_environment
 from kiosk_tui.permissions.policy import Policy
 from kiosk_tui.permissions.rules import Rule
 from kiosk_tui.project.instructions import Instructions
 from kiosk_tui.project.settings import Settings
+from kiosk_tui.store.checkpoints import Checkpoints
 from kiosk_tui.store.folders import config_folder, data_folder, project_folder
 from kiosk_tui.tools.catalogue import TOOLS
 from kiosk_tui.tools.past import Compact, Recall
+from kiosk_tui.tools.plan import EnterPlanMode, ExitPlanMode
+from kiosk_tui.tools.search import ToolSearch
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Shared:
     settings: Settings
     client: Client
     allowance: Allowance
+    checkpoints: Checkpoints
     flag_rules: tuple[Rule, ...]
     attended: bool  # someone is there to answer prompts
 
@@ -44,12 +51,14 @@ class Shared:
 def assemble(shared: Shared, conversation: Conversation, mode: Mode) -> Session:
     options, settings, root = shared.options, shared.settings, shared.options.root
     output = project_folder(root) / "output"
+    plan = project_folder(root) / "plans" / f"{conversation.journal.id}.md"
     policy = Policy(
         root=root,
         rules=shared.flag_rules + settings.rules,
-        mode=mode,
+        mode="plan" if is_planning(conversation) and not options.mode else mode,
         extra_folders=settings.extra_folders,
         free_reads=(output,),
+        free_writes=(plan,),
         protected=(config_folder(), data_folder()),
     )
     gate = Gate(policy, conversation.emit, shared.attended)
@@ -66,18 +75,28 @@ def assemble(shared: Shared, conversation: Conversation, mode: Mode) -> Session:
     instructions.configure(settings)
     briefing = Briefing(conversation, instructions, root)
     asker = _asker(shared, conversation)
-    room = Room(asker, briefing, Compactor(asker, briefing, gate), settings.autocompact)
-    archive = Archive(conversation, room)
-    tools = [*(tool(workspace) for tool in TOOLS), Recall(workspace, archive), Compact(workspace, archive)]
+    compactor = Compactor(asker, briefing, gate)
+    room = Room(asker, briefing, compactor, settings.autocompact)
+    archive, planner = Archive(conversation, room), Planner(conversation, gate, plan)
+    compactor.carriers.append(planner.carried)
+    toolbox = Toolbox(conversation, gate, shared.client)
+    toolbox.add(*(tool(workspace) for tool in TOOLS), Recall(workspace, archive), Compact(workspace, archive))
+    toolbox.add(
+        ToolSearch(workspace, toolbox), EnterPlanMode(workspace, planner), ExitPlanMode(workspace, planner)
+    )
+    rewinder = Rewinder(conversation, shared.checkpoints, root)
     return Session(
         options=options,
         conversation=conversation,
         gate=gate,
         briefing=briefing,
         asker=asker,
-        runner=CallRunner(conversation, workspace, tools, gate, briefing),
+        runner=CallRunner(conversation, workspace, toolbox, gate, briefing, rewinder),
         room=room,
-        setup=Setup(asker, gate, tools, options, settings),
+        setup=Setup(asker, toolbox, options, settings),
+        toolbox=toolbox,
+        planner=planner,
+        rewinder=rewinder,
         git=asyncio.create_task(git_state(root, workspace.environment)),
     )
 

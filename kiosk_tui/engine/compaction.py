@@ -39,7 +39,7 @@ class Compactor:
             raise KioskError(
                 "There is nothing to compact yet: the model has not answered since the start or the last time."
             )
-        summary = await self._summarise(directive, budget(), learn)
+        summary = await self.summarise(directive, budget(), learn)
         files = await asyncio.to_thread(self._files, budget() // 6)
 
         items = window.items
@@ -65,7 +65,7 @@ class Compactor:
             )
         )
 
-    async def _summarise(self, directive: str, budget: int, learn: Learn) -> str:
+    async def summarise(self, directive: str, budget: int, learn: Learn) -> str:
         """From the cache if the window fits; else with results cleared; else in parts."""
         window = self._conversation.window
         words = max(300, min(window.used, budget) // 25)

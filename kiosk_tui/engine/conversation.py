@@ -7,10 +7,11 @@ from pathlib import Path
 
 from kiosk_tui import __version__
 from kiosk_tui.context.ledger import Ledger
+from kiosk_tui.context.timeline import Timeline
 from kiosk_tui.context.window import Window
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.events import Listener
-from kiosk_tui.contracts.records import Aside, Header, Level, Note, Notice, Prefix, Rebuild, Record, Result
+from kiosk_tui.contracts.events import Listener, Replay
+from kiosk_tui.contracts.records import Aside, Header, Level, Note, Notice, Rebuild, Record, Result, Rewind
 from kiosk_tui.contracts.text import count, text_block
 from kiosk_tui.store.journal import Journal
 
@@ -25,7 +26,7 @@ class Conversation:
         self.emit = emit
         self.window = Window(journal.read)
         self.ledger = Ledger()
-        self.prefix: Prefix | None = None
+        self.timeline = Timeline()
         self.seen: dict[str, str] = {}
         self.call_ids: set[str] = set()
         self.modified: dict[str, None] = {}  # files that the model has edited, the latest last
@@ -35,7 +36,6 @@ class Conversation:
         """Fold and emit what is stored."""
         for record in self.journal.replay():
             self._fold(record)
-            self.emit(record)
             if record.n % 500 == 0:
                 await asyncio.sleep(0)
 
@@ -46,14 +46,13 @@ class Conversation:
         if self.journal.damaged:
             damage = count(self.journal.damaged, "damaged part")
             self.tell(f"Skipped {damage} of {self.journal.path}. Every intact record is loaded.", "warning")
-        if self.window.has_gap:
+        if self.timeline.has_gap:  # later thinking is bound to what is gone
             self.record(Rebuild(reason="part of the journal was damaged", strip_thinking=True))
         self.close_calls(LOST)
 
     def record(self, record: Record) -> None:
         self.journal.append(record)
         self._fold(record)
-        self.emit(record)
 
     def update(self, note: Note) -> None:
         """Record the note unless it is what the model was last told on its topic."""
@@ -88,11 +87,24 @@ class Conversation:
             )
 
     def _fold(self, record: Record) -> None:
-        self.window.apply(record)
         self.ledger.apply(record)
-        if isinstance(record, Prefix):
-            self.prefix = record
-        elif isinstance(record, Result):
+        self.timeline.apply(record)
+        if isinstance(record, Rewind) and record.to:
+            self._start_over()
+        self._show(record)
+
+    def _start_over(self) -> None:
+        """The ledger keeps what was spent; every other view is folded again from what the rewind kept."""
+        for view in (self.window, self.seen, self.modified):
+            view.clear()
+        self.emit(Replay(begins=True))
+        for n in self.timeline.lineage():
+            self._show(self.journal.read(n))
+        self.emit(Replay(begins=False))
+
+    def _show(self, record: Record) -> None:
+        self.window.apply(record)
+        if isinstance(record, Result):
             self.seen.update(record.seen)
             self.call_ids.add(record.call_id)
             if record.diff:
@@ -100,3 +112,4 @@ class Conversation:
                 self.modified[record.target] = None
         elif isinstance(record, Aside):
             self.last_aside = record
+        self.emit(record)

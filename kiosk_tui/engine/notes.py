@@ -15,8 +15,6 @@ GIT_SECONDS = 2
 STATUS_LINES = 20
 
 INTERRUPTED = "The user interrupted you here."
-PLANNING = "Plan mode is on: investigate and propose a plan, but change nothing until the user leaves it."
-NOT_PLANNING = "Plan mode is off: you may make changes."
 CUT_OFF = "Your reply reached the output limit. Go on from where it stopped, in smaller steps."
 
 
@@ -26,8 +24,8 @@ class GitState:
     status: str = ""
 
 
-def note(topic: str, text: str) -> Note:
-    return Note(topic=topic, text=f"<kiosk-note>\n{text}\n</kiosk-note>")
+def note(topic: str, text: str, lasting: bool = False, origin: str = "") -> Note:
+    return Note(topic=topic, text=f"<kiosk-note>\n{text}\n</kiosk-note>", lasting=lasting, origin=origin)
 
 
 def environment_note(root: Path, git: GitState) -> Note:
@@ -37,7 +35,7 @@ def environment_note(root: Path, git: GitState) -> Note:
         f"Date: {datetime.date.today()}",
         f"Git status when Kiosk started:\n{git.status}" if git.status else "No git status is available.",
     ]
-    return note("environment", "\n".join(lines))
+    return note("environment", "\n".join(lines), lasting=True)
 
 
 async def git_state(root: Path, environment: dict[str, str]) -> GitState:

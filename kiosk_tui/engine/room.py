@@ -95,6 +95,10 @@ class Room:
         )
         self._next_try = 0
 
+    async def summary(self, directive: str) -> str:
+        """A handover note that replaces nothing by itself."""
+        return await self._compactor.summarise(directive, self.budget, self._learn)
+
     def _learn(self, failure: RequestFailed) -> None:
         model = self._asker.model
         if failure.window and failure.window < model.window:

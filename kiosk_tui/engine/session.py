@@ -1,7 +1,7 @@
 """One open conversation, as a front end drives it."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 
 from kiosk_tui.contracts.errors import KioskError
@@ -16,8 +16,11 @@ from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
 from kiosk_tui.engine.loop import run_turn
 from kiosk_tui.engine.options import Options
+from kiosk_tui.engine.planning import Planner
+from kiosk_tui.engine.rewinding import Rewinder
 from kiosk_tui.engine.room import Room
 from kiosk_tui.engine.setup import Setup
+from kiosk_tui.engine.toolbox import Toolbox
 from kiosk_tui.model.client import NO_CREDENTIALS
 
 NOT_RUN = "The turn ended before this call finished."
@@ -33,6 +36,9 @@ class Session:
     runner: CallRunner
     room: Room
     setup: Setup
+    toolbox: Toolbox
+    planner: Planner
+    rewinder: Rewinder
     git: asyncio.Task[notes.GitState]
     queue: list[str] = field(default_factory=list)  # typed, and waiting for the next request
     _edits: list[Record] = field(default_factory=list)
@@ -50,8 +56,16 @@ class Session:
             self._start(self._run())
 
     def compact(self, directive: str) -> None:
-        """It runs as a turn does: Esc stops it, and what is typed meanwhile waits."""
-        self._start(self._compact(directive))
+        self.occupy(lambda: self.room.compact("you asked for a compaction", directive))
+
+    def occupy(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Run something as a turn runs: Esc stops it, and what is typed meanwhile waits."""
+
+        async def run() -> Ending:
+            await work()
+            return "done"
+
+        self._start(run())
 
     def edit(self, records: list[Record]) -> None:
         """During a turn they wait for its next request: the reply on its way is bound to the window as it was."""
@@ -71,13 +85,14 @@ class Session:
         self.queue.clear()
         self.interrupt()
         await self.finished()
-        await asyncio.gather(self.briefing.close(), self.runner.close())
+        await asyncio.gather(self.briefing.close(), self.toolbox.close())
         self.conversation.journal.close()
 
     async def _run(self) -> Ending:
         if not await self.asker.client.connected():
             raise KioskError(NO_CREDENTIALS)
         self.setup.record_prefix()
+        self.setup.record_model()
         self.conversation.update(notes.environment_note(self.options.root, await asyncio.shield(self.git)))
         return await run_turn(
             self.conversation,
@@ -88,10 +103,6 @@ class Session:
             lambda: bool(self.queue),
             self.options.max_turns,
         )
-
-    async def _compact(self, directive: str) -> Ending:
-        await self.room.compact("you asked for a compaction", directive)
-        return "done"
 
     def _start(self, work: Coroutine[None, None, Ending]) -> None:
         self._asked = False
@@ -109,8 +120,10 @@ class Session:
             self.briefing.touch_mentions(text)
         self.briefing.sync()
         self.briefing.fold_if_piled_up()
-        if (planning := self.gate.policy.mode == "plan") or "mode" in self.conversation.window.notes:
-            self.conversation.update(notes.note("mode", notes.PLANNING if planning else notes.NOT_PLANNING))
+        self.planner.tell_mode()
+        if self.toolbox.changed() or "deferred tools" not in self.conversation.window.notes:
+            self.toolbox.announce()
+            self.setup.record_prefix()
         while self.queue:
             self.conversation.record(Prompt(text=self.queue[0]))
             self._asked = True

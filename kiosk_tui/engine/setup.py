@@ -3,25 +3,20 @@
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.records import ModelChoice, Prefix, Rebuild
 from kiosk_tui.contracts.text import prompt
-from kiosk_tui.contracts.tool import Tool
 from kiosk_tui.engine.asking import Asker
-from kiosk_tui.engine.gate import Gate
 from kiosk_tui.engine.options import Options
+from kiosk_tui.engine.toolbox import Toolbox
 from kiosk_tui.model.catalogue import find_model
-from kiosk_tui.permissions.policy import hides
 from kiosk_tui.project.output_styles import DEFAULT, find_style
 from kiosk_tui.project.settings import Settings
 
 
 class Setup:
-    def __init__(
-        self, asker: Asker, gate: Gate, tools: list[Tool], options: Options, settings: Settings
-    ) -> None:
+    def __init__(self, asker: Asker, toolbox: Toolbox, options: Options, settings: Settings) -> None:
         self._asker = asker
         self._conversation = conversation = asker.conversation
-        self._gate = gate
-        self._tools = tools
-        old = conversation.prefix  # a resumed conversation keeps what it had, and so its cache
+        self._toolbox = toolbox
+        old = conversation.window.prefix_record  # a resumed conversation keeps what it had, and so its cache
         given = options.append_system_prompt
         self._appended = given if given is not None else old.appended if old else ""
         try:
@@ -42,24 +37,36 @@ class Setup:
         )
 
     def record_prefix(self) -> None:
-        old, style = self._conversation.prefix, self.style
-        extra = {"eager_input_streaming": True} if self._asker.client.endpoint.anthropic else {}
-        offered = [tool for tool in self._tools if not hides(tool.name, self._gate.policy)]
+        old, style = self._conversation.window.prefix_record, self.style
         system = prompt("system").replace("{coding}\n\n", f"{prompt('coding')}\n\n" * style.keeps_coding)
         new = Prefix(
             system=f"{system}\n\n# Style\n{style.text}" if style.text else system,
             appended=self._appended,
             style=style.name,
-            tools=sorted((tool.definition() | extra for tool in offered), key=lambda tool: tool["name"]),
+            tools=self._toolbox.definitions(),
         )
         if old and (old.system, old.appended, old.tools) == (new.system, new.appended, new.tools):
             return
         new.reason = _difference(old, new) if old else ""
         self._conversation.record(new)
+        if not self._asker.client.endpoint.anthropic:
+            self._forget_references()
+
+    def _forget_references(self) -> None:
+        items = self._conversation.window.items
+        lines = {
+            item.id: item.text
+            for item in items
+            if item.kind == "result" and b'{"type":"tool_reference"' in item.data
+        }
+        if lines:
+            self._conversation.record(
+                Rebuild(reason="this endpoint takes no tool references", replaced=lines)
+            )
 
     def record_model(self) -> None:
         asker, conversation = self._asker, self._conversation
-        old = conversation.ledger.choice
+        old = conversation.window.choice
         new = ModelChoice(model=asker.model.id, effort=asker.model.effort(asker.effort), fast=asker.fast)
         stranded = conversation.window.has_efforts and not self._takes_effort_messages
         if old and not stranded and (old.model, old.fast) == (new.model, new.fast):

@@ -14,6 +14,8 @@ from kiosk_tui.engine.session import Session
 from kiosk_tui.model.client import Client
 from kiosk_tui.permissions.rules import parse_rule, split_rules
 from kiosk_tui.project.settings import load_settings
+from kiosk_tui.store.checkpoints import Checkpoints
+from kiosk_tui.store.folders import project_folder
 from kiosk_tui.store.history import Stored, conversations_folder, find_conversation
 from kiosk_tui.store.journal import Journal
 
@@ -35,6 +37,7 @@ class Workbench:
             ),
         )
         self._allowance = Allowance(options.max_budget_usd)
+        self._checkpoints = Checkpoints(options.root, project_folder(options.root) / "checkpoints")
         self._shadowed: dict[str, str | None] = {}  # the variables that settings have replaced
         self._open: Session | None = None
         self.reload()
@@ -55,6 +58,8 @@ class Workbench:
     def reread_settings(self) -> None:
         """After saving one that needs neither a new client nor a new session."""
         self.settings = load_settings(self.options.root, trust=self.options.trust)
+        self.session.gate.set_rules(self._flag_rules + self.settings.rules)
+        self.session.briefing.instructions.configure(self.settings)
 
     def requested(self) -> Stored | None:
         """The conversation that the command line names."""
@@ -88,6 +93,7 @@ class Workbench:
         for problem in self.settings.problems:
             conversation.tell(problem, "warning")
         with conversation.reporting_errors():
+            await self.session.rewinder.recover()
             conversation.begin(self.options.root)
             self.session.setup.record_prefix()
             self.session.setup.record_model()
@@ -105,7 +111,13 @@ class Workbench:
 
     def _parts(self) -> Shared:
         return Shared(
-            self.options, self.settings, self.client, self._allowance, self._flag_rules, self._attended
+            self.options,
+            self.settings,
+            self.client,
+            self._allowance,
+            self._checkpoints,
+            self._flag_rules,
+            self._attended,
         )
 
 

@@ -8,8 +8,8 @@ from kiosk_tui import __version__
 from kiosk_tui.commands.registry import COMMANDS
 from kiosk_tui.context.items import result_block
 from kiosk_tui.context.usage import Tokens
-from kiosk_tui.contracts.events import Ending, Event, Retrying, TurnEnded
-from kiosk_tui.contracts.records import Compaction, Notice, Rebuild, Reply, Result
+from kiosk_tui.contracts.events import Ending, Event, Replay, Retrying, TurnEnded
+from kiosk_tui.contracts.records import Compaction, Notice, Rebuild, Reply, Result, Rewind
 from kiosk_tui.contracts.text import Json, to_json, visible
 from kiosk_tui.engine.session import Session
 from kiosk_tui.model.message import text_of
@@ -28,6 +28,7 @@ class Output:
         self._verbose = verbose
         self._started = time.monotonic()
         self._before = session.conversation.ledger.snapshot()
+        self._replaying = False
         self._replies = 0
         self._stop_reason: str | None = None
         self._inputs: dict[str, Json] = {}
@@ -35,7 +36,7 @@ class Output:
         self._errors: list[str] = []
 
     def begin(self) -> None:
-        session, prefix = self._session, self._session.conversation.prefix
+        session, prefix = self._session, self._session.conversation.window.prefix_record
         self._line(
             type="system",
             subtype="init",
@@ -50,6 +51,12 @@ class Output:
 
     def receive(self, event: Event) -> None:
         match event:
+            case Replay():
+                self._replaying = event.begins
+            case _ if self._replaying:
+                pass
+            case Rewind():
+                self.answer = event.report
             case Reply():
                 self._reply(event)
             case Result():

@@ -8,6 +8,7 @@ import select
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from kiosk_tui.commands.registry import Choice, columns, parse
 from kiosk_tui.contracts.errors import KioskError
@@ -24,6 +25,8 @@ INPUT_PATIENCE = 3  # seconds; some callers leave standard input open and never 
 
 
 class HeadlessHost:
+    attended = False
+
     def __init__(self, options: Options, format: str, verbose: bool) -> None:
         self.workbench = Workbench(options, attended=False)
         self._format = format
@@ -71,10 +74,21 @@ class HeadlessHost:
     async def browse(self, url: str) -> None:
         """The address has been printed."""
 
+    def draft(self, text: str) -> None:
+        """There is no next message."""
+
+    def show_diff(self, file: str, diff: str) -> None:
+        self.show(f"--- {file}\n+++ {file}", diff)
+
+    async def edit_file(self, path: Path) -> None:
+        self.show("With -p there is no editor. The file is:", str(path))
+
     def inspect(self, expanded: bool) -> bool:
         return False
 
-    async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
+    async def choose(
+        self, title: str, choices: Sequence[Choice], about: str = "", diffs: Sequence[tuple[str, str]] = ()
+    ) -> int | None:
         listed = columns([(choice.label, choice.detail) for choice in choices])
         self.show(title, f"{about}\n{listed}\nRun `kiosk` without -p to choose.".strip())
         return None

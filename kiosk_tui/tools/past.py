@@ -32,6 +32,7 @@ class Recall(_ArchiveTool):
 class Compact(_ArchiveTool):
     name = "Compact"
     main_input = "instructions"
+    deferred = True
     schema = inputs({}, {"instructions": STRING})
 
     async def run(self, input: Json, progress: Progress) -> Outcome:

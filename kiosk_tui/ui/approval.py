@@ -11,9 +11,11 @@ from textual.timer import Timer
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Answer, PermissionRequest
+from kiosk_tui.engine.planning import read_plan
 from kiosk_tui.permissions.rules import parse_rule, split_rules
 from kiosk_tui.ui.draft import Draft
-from kiosk_tui.ui.draw.entries import Diff, Entry, Plain
+from kiosk_tui.ui.draw.chunks import split
+from kiosk_tui.ui.draw.entries import Diff, Entry, Plain, Prose
 from kiosk_tui.ui.draw.lines import PLAIN, Line, Span, box, key_hints, wrap
 from kiosk_tui.ui.draw.scroll import Scroll
 from kiosk_tui.ui.theme import Palette
@@ -60,11 +62,15 @@ class Approval(LinesView):
     def waiting(self) -> bool:
         return bool(self._requests)
 
+    @property
+    def plan(self) -> Path | None:
+        return self._requests[0].plan if self._requests else None
+
     def add(self, request: PermissionRequest) -> None:
         self._requests.append(request)
         request.answer.add_done_callback(lambda _: self._remove(request))
         if len(self._requests) == 1:
-            self._present()
+            self.present()
 
     def press(self, event: events.Key | events.Paste) -> bool:
         """Sees all input before the draft does. True if it was for the request."""
@@ -114,8 +120,10 @@ class Approval(LinesView):
         more = [] if self._body.at_end else key_hints(palette, ("↓ pgdn", "there is more"))
         title = [
             (request.tool, palette.bold + palette.accent),
-            (f" {request.target}" * (not request.command), PLAIN),
+            (f" {request.target}" * bool(request.diff), PLAIN),
         ]
+        if request.source:
+            title.append((f"  from {request.source}", palette.warning))
         if len(self._requests) > 1:
             title.append((f"  1 of {len(self._requests)}", palette.muted))
         border = (
@@ -137,13 +145,22 @@ class Approval(LinesView):
                 [about],
                 key_hints(palette, ("enter", f"allow for {scope}"), ("tab", "scope"), ("esc", "back")),
             ]
+        if request.plan and (self._selected or not self._draft.text):
+            keys = [
+                ("1", "approve"),
+                ("2", "and accept edits"),
+                ("3", "change…"),
+                ("ctrl+g", "edit"),
+                ("esc", "stop"),
+            ]
+            return [key_hints(palette, *keys)]
         always = [("2", "always…")] if request.verdict.suggestions else []
         hints = key_hints(palette, ("1", "allow"), *always, ("3", "deny…"), ("esc", "deny"))
         if self._draft.text and not self._selected:
             hints = key_hints(palette, ("tab", "to answer, since you are typing"), ("esc", "deny"))
         return [[(f"Asked because: {request.verdict.reason}", palette.muted)], hints]
 
-    def _present(self) -> None:
+    def present(self) -> None:
         self._leave_stage()
         self._selected = self._read_all = False
         self._shown = float("inf")  # until it is drawn
@@ -151,6 +168,8 @@ class Approval(LinesView):
             request = self._requests[0]
             body = Diff(request.diff, request.target) if request.diff else Plain(request.target)
             self._body.show([_Command(request.command, request.verdict.spans) if request.command else body])
+            if request.plan:
+                self._body.show([Prose(*chunk) for chunk in split(read_plan(request.plan))])
         self.fit_height()
 
     def _remove(self, request: PermissionRequest) -> None:
@@ -159,7 +178,7 @@ class Approval(LinesView):
             self._requests.remove(request)
             if first:
                 self._release_digit()
-                self._present()
+                self.present()
 
     def _release_digit(self) -> None:
         if self._held:
@@ -177,10 +196,12 @@ class Approval(LinesView):
         request = self._requests[0]
         if digit == "3":
             self._enter_stage("reason", "")
-        elif request.command and not self._read_all:
+        elif not (request.diff or request.plan or self._read_all):
             self._body.page(1)  # no part of a command is approved unseen
         elif digit == "1":
             self._answer(Answer(allow=True))
+        elif request.plan:
+            self._answer(Answer(allow=True, accept_edits=True))
         elif request.verdict.suggestions:
             self._enter_stage("rule", ", ".join(request.verdict.suggestions))
 

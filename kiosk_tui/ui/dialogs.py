@@ -10,14 +10,14 @@ from textual.screen import ModalScreen
 
 from kiosk_tui.commands.registry import Choice
 from kiosk_tui.ui.approval import QUIET_SECONDS
-from kiosk_tui.ui.draw.entries import Plain
+from kiosk_tui.ui.draw.entries import Entry, Plain
 from kiosk_tui.ui.draw.lines import PLAIN, Line, box, key_hints, pad, spread, wrap
 from kiosk_tui.ui.draw.scroll import Scroll
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
 MAX_CHOICES_SHOWN = 12
-MAX_NUMBERED = 4  # a longer list is searched by typing
+MAX_NUMBERED = 5  # a longer list is searched by typing
 
 Value = TypeVar("Value")
 
@@ -34,6 +34,9 @@ class Dialog(ModalScreen[Value | None]):
         self._about.show([Plain(about, words=True)] if about else [])
         self._view = _DialogView(self)
         self._opened = time.monotonic()
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        self._about.show([*self._about.entries, *entries])
 
     def controls(self, width: int) -> tuple[list[Line], Line]:
         """The lines under the text, and the keys to name in the frame."""

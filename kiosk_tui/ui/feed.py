@@ -17,6 +17,7 @@ from kiosk_tui.contracts.records import (
     Rebuild,
     Reply,
     Result,
+    Rewind,
 )
 from kiosk_tui.contracts.text import Json, count, strip_escapes, thousands
 from kiosk_tui.ui.draw.chunks import Splitter, split
@@ -124,6 +125,8 @@ class Feed(Sequence[Entry]):
                         f"Compacted from {thousands(event.before)}: {event.reason}", event.report, words=True
                     )
                 )
+            case Rewind():
+                self.add(*titled(*event.report.partition("\n")[::2], words=True))
             case Pins():
                 changes = Counter("Pinned" if on else "Unpinned" for on in event.pinned.values())
                 self.add(

@@ -4,7 +4,9 @@ import asyncio
 import gc
 import os
 import sys
+import tempfile
 from collections.abc import Awaitable, Sequence
+from pathlib import Path
 from typing import Any
 
 from textual.app import App
@@ -13,13 +15,14 @@ from kiosk_tui.commands.access import login, trust
 from kiosk_tui.commands.conversations import resume
 from kiosk_tui.commands.registry import Choice, parse
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.text import decode
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.store.history import Stored
 from kiosk_tui.ui.dialogs import Dialog, Picker, Question, Report, Value
 from kiosk_tui.ui.draw.chunks import split
-from kiosk_tui.ui.draw.entries import Prose, Remark, titled
+from kiosk_tui.ui.draw.entries import Diff, Heading, Prose, Remark, titled
 from kiosk_tui.ui.draw.markdown import draw_markdown
-from kiosk_tui.ui.editor import edit_text
+from kiosk_tui.ui.editor import run_editor
 from kiosk_tui.ui.keys import KEYS, Keys
 from kiosk_tui.ui.panes import Panes
 from kiosk_tui.ui.theme import Palette
@@ -34,6 +37,8 @@ _DEMO = (
 
 
 class ScreenHost:
+    attended = True
+
     def __init__(self, app: App[Any], workbench: Workbench, palette: Palette) -> None:
         self.workbench = workbench
         self.wants_demo = False
@@ -69,7 +74,7 @@ class ScreenHost:
             self.panes.draft.put(text)
             return self._fail(error)
         if command:
-            self._app.run_worker(self._reporting(command[0].run(self, command[1])))
+            self.run(command[0].run(self, command[1]))
         else:
             session.submit(text)
         return self.panes.update(now=True)
@@ -94,14 +99,32 @@ class ScreenHost:
         return await self.choose(title, [Choice("Yes"), Choice("No, leave it as it is")], about) == 0
 
     async def edit(self, text: str) -> str:
-        self.panes.paused = True
-        try:
-            with self._app.suspend():
-                return await asyncio.to_thread(edit_text, text)
-        finally:
-            self.panes.paused = False
-            self._app.refresh(layout=True)
-            self.panes.update(now=True)
+        with tempfile.TemporaryDirectory(prefix="kiosk-") as folder:
+            path = Path(folder, "text.md")
+            path.write_text(text, "utf-8", "replace")
+            await self.edit_file(path)
+            return decode(path.read_bytes())
+
+    async def edit_file(self, path: Path) -> None:
+        self.panes.paused, failure = True, None
+        with self._app.batch_update(), self._app.suspend():
+            try:
+                await asyncio.to_thread(run_editor, path)
+            except KioskError as error:  # leaving `suspend` by an exception would not bring the screen back
+                failure = error
+        self.panes.paused = False
+        self.panes.update(now=True)
+        if failure:
+            raise failure
+
+    def draft(self, text: str) -> None:
+        self.panes.give_back(text)
+
+    def show_diff(self, file: str, diff: str) -> None:
+        self.panes.feed.add(Heading(file), Diff(diff, file))
+
+    def run(self, work: Awaitable[None]) -> None:
+        self._app.run_worker(self._reporting(work))
 
     async def browse(self, url: str) -> None:
         # Without a display, `webbrowser` would start a text browser in this terminal.
@@ -114,8 +137,12 @@ class ScreenHost:
         self.panes.inspect(expanded)
         return True
 
-    async def choose(self, title: str, choices: Sequence[Choice], about: str = "") -> int | None:
-        return await self._dialog(Picker(self._palette, title, about, choices))
+    async def choose(
+        self, title: str, choices: Sequence[Choice], about: str = "", diffs: Sequence[tuple[str, str]] = ()
+    ) -> int | None:
+        picker = Picker(self._palette, title, about, choices)
+        picker.add([entry for file, diff in diffs for entry in (Heading(file), Diff(diff, file))])
+        return await self._dialog(picker)
 
     async def ask(self, title: str, about: str, default: str = "", secret: bool = False) -> str | None:
         return await self._dialog(Question(self._palette, title, about, default, secret))
@@ -134,6 +161,7 @@ class ScreenHost:
 
     async def load(self, stored: Stored | None) -> None:
         def begin() -> None:
+            self.panes.paused = True
             self.panes.clear()
             if demo := self.workbench.options.demo_prompts:
                 self.show("Kiosk demo", _DEMO + "".join(f"\n  {prompt}" for prompt in demo))

@@ -202,8 +202,11 @@ class Inspector(LinesView):
         if not batch or not batch.actions:
             return []
         when = "apply at the next request" if session.busy else "apply"
-        summary = f"{count(len(batch.actions), 'change')}: {quote(batch, session.asker)}   "
-        return wrap([(summary, palette.warning), *key_hints(palette, ("enter", when))], width)
+        summary = f"{count(len(batch.actions), 'change')}: {quote(batch, session.asker)}"
+        return [
+            *wrap([(summary, palette.warning)], width),
+            key_hints(palette, ("enter", when), ("esc", "leave as it is")),
+        ]
 
 
 def _negative_size(item: Item) -> int:

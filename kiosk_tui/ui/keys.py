@@ -11,8 +11,8 @@ from kiosk_tui.contracts.access import Mode
 if TYPE_CHECKING:
     from kiosk_tui.ui.host import ScreenHost
 
-AGAIN_SECONDS = 2
-_MODE_CYCLE: tuple[Mode, ...] = ("default", "acceptEdits", "plan")
+AGAIN_SECONDS, DOUBLE_SECONDS = 2, 0.6
+_MODE_CYCLE: tuple[Mode, ...] = ("default", "acceptEdits", "plan", "auto")
 
 
 class Key(NamedTuple):
@@ -23,7 +23,7 @@ class Key(NamedTuple):
 class Keys:
     def __init__(self, host: "ScreenHost") -> None:
         self._host = host
-        self._quit_armed = 0.0
+        self._quit_armed = self._escaped = 0.0
         self._sent: list[str] = []
         self._recalled = 0
 
@@ -74,10 +74,31 @@ class Keys:
         return True
 
     def stop(self) -> None:
-        if self._host.panes.open_pane:
-            self._host.panes.open(None)
+        host, draft = self._host, self._host.panes.draft
+        again, self._escaped = time.monotonic() - self._escaped < DOUBLE_SECONDS, 0
+        if host.panes.open_pane:
+            host.panes.open(None)
+        elif host.workbench.session.busy:
+            host.workbench.session.interrupt()
+        elif not again:
+            self._escaped = time.monotonic()
+        elif draft.text:
+            self.remember(draft.take())
         else:
-            self._host.workbench.session.interrupt()
+            host.send("/rewind")
+
+    def edit_outside(self) -> None:
+        """The plan that waits for approval, or else the draft."""
+        host = self._host
+
+        async def edit() -> None:
+            if plan := host.panes.approval.plan:
+                await host.edit_file(plan)
+                host.panes.approval.present()
+            else:
+                host.panes.draft.put((await host.edit(host.panes.draft.text)).rstrip("\n"))
+
+        host.run(edit())
 
     def cancel(self) -> None:
         session, draft = self._host.workbench.session, self._host.panes.draft
@@ -129,8 +150,9 @@ class Keys:
 
 KEYS = {
     "enter": Key("Send; during a turn, steer it (ctrl+j or \\ enter: new line)", Keys.send),
-    "escape": Key("Close the open pane, or stop the turn", Keys.stop),
+    "escape": Key("Close the open pane, or stop the turn; twice: clear the draft, or rewind", Keys.stop),
     "ctrl+o": Key("Show or hide the tool-call log", Keys.toggle_log),
+    "ctrl+g": Key("Edit the draft, or a plan that waits, in your editor", Keys.edit_outside),
     "f2": Key("Show or hide the context inspector", Keys.toggle_inspector),
     "shift+tab": Key("Change the permission mode", Keys.cycle_mode),
     "tab": Key("Complete a command, or move to a permission prompt", Keys.complete),

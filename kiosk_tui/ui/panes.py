@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from kiosk_tui.context.items import Item
-from kiosk_tui.contracts.events import Event, PermissionRequest, TurnEnded
+from kiosk_tui.contracts.events import Event, PermissionRequest, Replay, TurnEnded
 from kiosk_tui.contracts.records import Record
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.approval import Approval
@@ -54,6 +54,7 @@ class Panes:
         self._ticker: asyncio.TimerHandle | None = None
         self._next_frame = 0.0
         self._window_changed = True
+        self.paused = True  # while no conversation is open
         self.clear()
 
     def compose(self) -> ComposeResult:
@@ -71,7 +72,6 @@ class Panes:
         yield self._hints
 
     def clear(self) -> None:
-        self.paused = True  # until a conversation is open
         self.feed = Feed()
         self.transcript.show(self.feed)
         self.log.rows, self.log.selected = self.feed.rows, None
@@ -96,8 +96,13 @@ class Panes:
         if isinstance(event, PermissionRequest):
             self.approval.add(event)
         elif isinstance(event, TurnEnded) and event.unsent:
-            self.draft.put("\n".join(filter(None, (*event.unsent, self.draft.text))))
+            self.give_back(*event.unsent)
+        elif isinstance(event, Replay) and event.begins:
+            self.clear()
         self.update(now=isinstance(event, PermissionRequest | TurnEnded))
+
+    def give_back(self, *texts: str) -> None:
+        self.draft.put("\n".join(filter(None, (*texts, self.draft.text))))
 
     def update(self, now: bool = False) -> None:
         """Redraw at the next frame."""

@@ -277,7 +277,7 @@ async def test_whatever_happens_every_miss_is_named_and_every_original_can_be_re
     events += driver.events
     assert {Rebuild, Compaction} <= set(map(type, events)) and not server.refusals
     assert causes(driver) and UNEXPLAINED not in causes(driver)
-    archive = driver.session.runner.tools["Recall"].archive
+    archive = driver.session.toolbox.get("Recall").archive
     for record in events:
         if isinstance(record, Result):
             assert archive.fetch(str(record.n)) == record.content

@@ -77,7 +77,7 @@ async def test_clear_and_resume(serve, screen):
 
 async def test_help_and_a_mistyped_command(serve, screen):
     server = serve([])
-    async with screen(size=(120, 60)) as ui:
+    async with screen(size=(120, 90)) as ui:
         ui.press("?")
         await ui.see("Go on with an earlier conversation")
         await ui.say("/resum3 x", then="Did you mean /resume?")
@@ -142,3 +142,19 @@ async def test_usage_switches_between_day_and_week(serve, screen):
         await ui.say("/usage", then="Last 24 hours")
         ui.press("w")
         await ui.see("Last 7 days")
+
+
+async def test_esc_esc_previews_a_rewind_and_refills_the_draft(serve, screen, root):
+    path = write(root, "a.txt", "old line\n")
+    serve([Reply(Call("Edit", {"file_path": "a.txt", "old_string": "old", "new_string": "new"}))])
+    async with screen(mode="acceptEdits") as ui:
+        await ui.say("change it", then="Done.")
+        await ui.idle()
+        ui.press("escape", "escape")
+        await ui.see("which prompt?")
+        ui.press("enter")
+        await ui.see("1 + old line")
+        ui.press("enter")
+        await ui.see("Restored a.txt")
+        assert path.read_text() == "old line\n" and "Done." not in ui.text
+        await until(lambda: ui.panes.draft.text == "change it")

@@ -150,7 +150,9 @@ class Plain(Entry):
     words: bool = False
 
     def draw(self, width: int, palette: Palette) -> list[Line]:
-        return wrap([(self.text, PLAIN)], width, self.words)
+        if not self.words:
+            return wrap([(self.text, PLAIN)], width, words=False)
+        return [line for row in self.text.split("\n") for line in _wrap_last_column(row, width)]
 
     def follows_closely(self, previous: Entry) -> bool:
         return True
@@ -166,6 +168,14 @@ class Diff(Entry):
 
     def follows_closely(self, previous: Entry) -> bool:
         return True
+
+
+def _wrap_last_column(row: str, width: int) -> list[Line]:
+    start = row.rfind("  ", 0, width * 3 // 5) + 2
+    if start < 2 or not row[:start].isascii():
+        return wrap([(row, PLAIN)], width)
+    (indent,) = wrap([(row[:start], PLAIN)], 4 * width)
+    return hang(wrap([(row[start:], PLAIN)], width - start), indent[0])
 
 
 def titled(title: str, text: str, words: bool = False) -> list[Entry]:

@@ -1,0 +1,89 @@
+"""The rules, and plan mode."""
+
+from typing import cast
+
+from kiosk_tui.commands.registry import Host, columns, command
+from kiosk_tui.contracts.access import Access, Decision
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.engine.planning import read_plan
+from kiosk_tui.permissions.rules import split_rules
+from kiosk_tui.project.saved import remove_rule, save_rules, settings_file
+from kiosk_tui.store.folders import make_private
+
+_ORDER = ("deny", "ask", "allow")
+_OUTCOMES = {"allow": "Runs without asking", "ask": "Asks first", "deny": "Denied"}
+_HOW = [
+    ("/permissions allow|ask|deny RULE", "save a rule for this project"),
+    ("/permissions remove RULE", "remove one that Kiosk saved"),
+    ("/permissions check COMMAND", "explain the verdict on a command"),
+]
+
+
+@command("permissions", hint="[check …]")
+async def permissions(host: Host, argument: str) -> None:
+    """List the rules and their files, change Kiosk's own, or explain a verdict."""
+    workbench = host.workbench
+    root, gate = workbench.options.root, workbench.session.gate
+    verb, _, rest = argument.strip().partition(" ")
+    if verb in (*_ORDER, "remove", "check") and not rest.strip():
+        example = "npm test" if verb == "check" else "Bash(npm test *)"
+        raise KioskError(f"Say what to {verb}. For example: /permissions {verb} {example}")
+    if verb in _ORDER:
+        save_rules(root, cast(Decision, verb), split_rules(rest))
+    elif verb == "remove":
+        _remove(host, rest.strip())
+    elif verb:
+        return _explain(host, rest if verb == "check" else argument)
+    if verb:
+        workbench.reread_settings()
+    rules = sorted(gate.policy.rules, key=lambda rule: _ORDER.index(rule.decision))
+    own = settings_file(root).parent.name
+    rows = [
+        (rule.decision, rule.text, "saved by Kiosk" if own in rule.source else rule.source) for rule in rules
+    ]
+    host.show(
+        f"Rules, in {gate.policy.mode} mode", f"{columns(rows) or 'There are none.'}\n\n{columns(_HOW)}"
+    )
+    if not workbench.settings.trusted:
+        host.show("Waiting for /trust", "\n".join(workbench.settings.grants))
+    return None
+
+
+@command("plan", hint="[task | edit]")
+async def plan(host: Host, argument: str) -> None:
+    """Plan before changing anything; or show or edit the plan."""
+    session = host.workbench.session
+    planner = session.planner
+    if argument.lower() in ("edit", "open"):
+        make_private(planner.path.parent)
+        return await host.edit_file(planner.path)
+    if not argument and (text := read_plan(planner.path)):
+        return host.show(f"Plan, in {planner.path}", text, markdown=True)
+    planner.enter()
+    return (
+        session.submit(argument)
+        if argument
+        else host.show("Plan mode is on", "Nothing changes until you approve a plan.")
+    )
+
+
+def _remove(host: Host, text: str) -> None:
+    workbench = host.workbench
+    forgotten = workbench.session.gate.forget(text)
+    workbench.reread_settings()
+    held = [rule for rule in workbench.settings.rules if rule.text == text]
+    if not (held or forgotten):
+        raise KioskError(f"There is no rule {text}. /permissions lists them.")
+    for decision in {rule.decision for rule in held}:
+        remove_rule(workbench.options.root, decision, text)
+
+
+def _explain(host: Host, command: str) -> None:
+    session = host.workbench.session
+    verdict = session.gate.judge(
+        Access("Bash", {"command": command}, command=command, cwd=session.runner.workspace.cwd)
+    )
+    rows = [("Because", verdict.reason)]
+    rows += [("Decided by", command[start:end]) for start, end in verdict.spans]
+    rows += [("Would pass with", rule) for rule in verdict.suggestions]
+    host.show(_OUTCOMES[verdict.decision] + ", inside the sandbox" * verdict.contained, columns(rows))

@@ -1,0 +1,135 @@
+"""Going back, and seeing what has changed."""
+
+import asyncio
+
+from kiosk_tui.commands.registry import Choice, Host, command
+from kiosk_tui.context.items import opening
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.records import Prompt, Rewind
+from kiosk_tui.contracts.text import count
+from kiosk_tui.engine import notes
+from kiosk_tui.engine.rewinding import Way
+
+MAX_DIFFS = 50
+SCOPES = {
+    "both": Choice("Restore the code and the conversation"),
+    "code": Choice("Restore the code", "the conversation stays"),
+    "conversation": Choice("Restore the conversation", "the files stay"),
+    "summary": Choice("Summarise from here on", "the files and all before it stay"),
+}
+_USAGE = "Use /rewind, /rewind N [code | conversation | both | summary] [force], or /rewind undo."
+_DOUBTS = {
+    "uncertain": "These changed during a long command. You may have saved them yourself.",
+    "conflict": "You have changed these since the model did. Restoring them takes your changes back too.",
+}
+
+
+@command("rewind", "checkpoint", "undo", hint="[N | undo]", during_turn=False)
+async def rewind(host: Host, argument: str) -> None:
+    """Go back to before an earlier prompt: the code, the conversation or both."""
+    words = argument.lower().split()
+    force, scope = "force" in words, next((word for word in words if word in SCOPES), "")
+    rest = [word for word in words if word not in ("force", scope)]
+    if rest in (["undo"], ["redo"]):
+        return await _take_back(host, force)
+    if len(rest) > 1 or not "".join(rest or "1").isdecimal():
+        raise KioskError(_USAGE)
+    if not (prompt := await _prompt(host, int(rest[0]) if rest else None)):
+        return None
+    way = await host.workbench.session.rewinder.way_back(prompt.n)
+    if not (scope := scope or (await _scope(host, prompt, way) if host.attended else "both")):
+        return None
+    if scope == "summary":
+        return host.workbench.session.occupy(lambda: _summarise(host, prompt, way))
+    states = () if scope == "conversation" else await _states(host, way, force)
+    what = {"both": "the code and the conversation"}.get(scope, f"the {scope}")
+    await host.workbench.session.rewinder.go(
+        way, f"Rewound {what} to before “{opening(prompt.text, 50)}”", scope != "code", states
+    )
+    return host.draft(prompt.text) if scope != "code" else None
+
+
+@command("diff")
+async def diff(host: Host, argument: str) -> None:
+    """Show what has changed in files during this conversation."""
+    rewinder = host.workbench.session.rewinder
+    changes, uncovered = rewinder.changes_since(0)
+    diffs = await asyncio.to_thread(rewinder.checkpoints.net_diffs, changes)
+    for path, hunks in diffs[:MAX_DIFFS]:
+        host.show_diff(rewinder.name(path), hunks or "\\ Changed, with no lines to show")
+    more = [rewinder.name(path) for path, _ in diffs[MAX_DIFFS:]]
+    host.show(
+        f"{count(len(diffs), 'file')} changed",
+        "\n".join(more + [f"Not covered: {what}" for what in uncovered]),
+    )
+
+
+async def _prompt(host: Host, back: int | None) -> Prompt | None:
+    prompts = host.workbench.session.rewinder.prompts()[::-1]
+    if not prompts or (back is not None and not 0 < back <= len(prompts)):
+        raise KioskError(f"This conversation has {count(len(prompts), 'prompt')} to go back to.")
+    if back:
+        return prompts[back - 1]
+    choices = [Choice(opening(prompt.text, 200), f"{index} back") for index, prompt in enumerate(prompts, 1)]
+    index = await host.choose("Rewind to before which prompt?", choices)
+    return None if index is None else prompts[index]
+
+
+async def _scope(host: Host, prompt: Prompt, way: Way) -> str:
+    rewinder = host.workbench.session.rewinder
+    files = [step for step in way.steps if not step.is_folder]
+    diffs = await asyncio.to_thread(
+        lambda: [(rewinder.name(step.path), rewinder.checkpoints.diff(step)) for step in files[:MAX_DIFFS]]
+    )
+    about = [f"Restoring the code changes {count(len(files), 'file')}."]
+    about += [rewinder.why_left(step) for step in way.having("missing")] + [
+        f"Cannot undo {what}" for what in way.uncovered
+    ]
+    index = await host.choose(
+        f"Before “{opening(prompt.text, 50)}”", list(SCOPES.values()), "\n".join(about), diffs
+    )
+    return "" if index is None else list(SCOPES)[index]
+
+
+async def _states(host: Host, way: Way, force: bool) -> tuple[str, ...]:
+    """Which steps to take. Those in doubt need the user's word."""
+    states = ["clean"]
+    choices = [Choice("Leave them as they are"), Choice("Restore them too", "/rewind undo brings them back")]
+    for state, doubt in _DOUBTS.items():
+        names = [
+            host.workbench.session.rewinder.name(step.path)
+            for step in way.having(state)
+            if not step.is_folder
+        ]
+        if force or (
+            names
+            and host.attended
+            and await host.choose(
+                count(len(names), "file") + " in doubt", choices, "\n".join([doubt, *names])
+            )
+        ):
+            states.append(state)
+    return tuple(states)
+
+
+async def _summarise(host: Host, prompt: Prompt, way: Way) -> None:
+    session = host.workbench.session
+    start = opening(prompt.text, 200)
+    summary = await session.room.summary(f"cover only what happened from the user's message “{start}” on.")
+    await session.rewinder.go(
+        way, f"Summarised from “{opening(prompt.text, 50)}” on", conversation=True, states=()
+    )
+    session.conversation.record(
+        notes.note("summary of later turns", f"Your note on what came next:\n{summary}")
+    )
+    host.show("", summary, markdown=True)
+
+
+async def _take_back(host: Host, force: bool) -> None:
+    session = host.workbench.session
+    rewinds = session.conversation.timeline.rewinds
+    if not rewinds or not isinstance(last := session.conversation.journal.read(rewinds[-1]), Rewind):
+        raise KioskError("There is no rewind to take back.")
+    way = await session.rewinder.way_back(last.n)
+    states = await _states(host, way, force) if last.changes else ()
+    await session.rewinder.go(way, "Took the rewind back", bool(last.to), states)

@@ -1,0 +1,113 @@
+"""Rules, modes and plans, through the engine."""
+
+import json
+
+import pytest
+
+from kiosk_tui.contracts.events import Answer, PermissionRequest
+from kiosk_tui.demo.replies import Call, Reply, Say, Think
+from tests.harness import assert_cache_held, results, sent, until, write
+
+WRITE = Call("Write", {"file_path": "new.txt", "content": "x"})
+EXIT = Call("ExitPlanMode", {})
+
+
+def bash(command):
+    return Call("Bash", {"command": command})
+
+
+async def test_only_the_unknown_part_of_a_chain_is_asked_about_and_nothing_runs_first(serve, kiosk, root):
+    (root / "sub").mkdir()
+    chain = "cd sub && touch ran 2>&1 | tail -5 && mkdir z"
+    serve([Reply(bash(chain))])
+    driver = await kiosk(answer=None, allowed=("Bash(touch *)",))
+    driver.session.submit("go")
+    (request,) = await until(lambda: driver.of(PermissionRequest))
+    assert [chain[start:end] for start, end in request.verdict.spans] == ["mkdir z"]
+    assert not list((root / "sub").iterdir())
+
+
+async def test_a_file_denied_to_read_stays_out_by_every_route(serve, kiosk, root):
+    write(root, ".env", "K=dummy\n")
+    write(root, "notes.txt", "K=public\n")
+    write(root, "CLAUDE.md", "See @.env\n")
+    (root / "link").symlink_to(".env")
+    routes = [
+        Call("Grep", {"pattern": "K=", "output_mode": "content"}),
+        Call("Grep", {"pattern": "K=", "path": ".env", "output_mode": "content"}),
+        Call("Read", {"file_path": "link"}),
+        Call("Edit", {"file_path": ".env", "old_string": "K=dummx", "new_string": ""}),
+        *map(bash, ("cat .env", "cat .e*", "grep -r K= .", "tail < link")),
+    ]
+    server = serve([Reply(*routes)])
+    driver = await kiosk(answer=Answer(allow=False, reason="no"), disallowed=("Read(.env)",))
+    await driver.say("look at @.env")
+    assert "K=public" in sent(server.exchanges[1]) and "dummy" not in sent(server.exchanges[1])
+
+
+async def test_permissions_lists_edits_and_explains(serve, kiosk, root):
+    write(root, ".claude/settings.json", json.dumps({"permissions": {"deny": ["Bash(git tag *)"]}}))
+    serve([Reply(bash("make all"))])
+    driver = await kiosk(answer=None)
+    assert "Bash(git tag *)  .claude/settings.json" in await driver.command("/permissions")
+    assert (await driver.command("/permissions check env git tag v1")).startswith("Denied")
+    assert "Would pass with  Bash(make" in await driver.command("/permissions check ls && make all")
+    assert "saved by Kiosk" in await driver.command("/permissions allow Bash(make *)")
+    assert await driver.say("go") == "done"
+    assert "Bash(make *)" not in await driver.command("/permissions remove Bash(make *)")
+    assert (await (await kiosk()).command("/permissions make all")).startswith("Asks first")
+
+
+@pytest.mark.parametrize(
+    ("answer", "mode"), [(Answer(True), "default"), (Answer(True, accept_edits=True), "acceptEdits")]
+)
+async def test_nothing_changes_until_the_plan_as_the_user_edited_it_is_approved(
+    serve, kiosk, root, answer, mode
+):
+    steps = []
+    server = serve(lambda request: steps.pop(0) if steps else Reply(Say("Done.")))
+    driver = await kiosk(answer=None, allowed=("Write", "Bash", "ExitPlanMode"))
+    plan = driver.session.planner.path
+    steps += [Reply(Think("Hm."), Call("EnterPlanMode", {}), WRITE, bash("echo x > other"), EXIT)]
+    steps += [Reply(Call("Write", {"file_path": str(plan), "content": "THEIR PLAN"}), EXIT), Reply(WRITE)]
+    driver.session.submit("go")
+    (request,) = await until(lambda: driver.of(PermissionRequest))
+    assert driver.statuses() == ["ok", "denied", "denied", "error", "ok"] and not list(root.iterdir())
+    request.plan.write_text("MY PLAN")
+    request.answer.set_result(answer)
+    await driver.ended()
+    assert "MY PLAN" in results(server.exchanges[2])[1] and (root / "new.txt").exists()
+    assert driver.session.gate.policy.mode == mode
+    assert_cache_held(server)
+    await driver.command("/compact all")
+    await driver.say("next")
+    assert "MY PLAN" in sent(server.exchanges[-1])
+
+
+async def test_plan_mode_outlasts_a_restart(serve, kiosk, root):
+    serve([Reply(Say("ok")), Reply(WRITE)])
+    await (await kiosk()).command("/plan add a file")
+    await (await kiosk(latest=True)).say("go on")
+    assert not list(root.iterdir())
+
+
+@pytest.mark.parametrize("endpoint", ["anthropic", ""])
+async def test_a_search_loads_a_deferred_tool_and_keeps_the_cache_where_it_can(
+    serve, kiosk, monkeypatch, endpoint
+):
+    server = serve(
+        [Reply(Think("Hm."), Call("ToolSearch", {"query": "handover note"})), Reply(Think("Hm."), Say("ok"))]
+    )
+    monkeypatch.setenv("KIOSK_ENDPOINT", endpoint)
+    driver = await kiosk()
+    await driver.say("go")
+    before, after = (
+        {tool["name"]: tool for tool in exchange.request["tools"]} for exchange in server.exchanges
+    )
+    assert "Compact" not in before and "Compact" in sent(server.exchanges[0])
+    assert after["Compact"].get("defer_loading", False) == bool(endpoint)
+    misses = [miss.cause for miss in driver.workbench.conversation.ledger.misses]
+    assert misses == ["the set of tools changed"] * (not endpoint)
+    monkeypatch.setenv("KIOSK_ENDPOINT", "")
+    assert await (await kiosk(latest=True)).say("elsewhere") == "done"
+    assert "tool_reference" not in sent(server.exchanges[-1])

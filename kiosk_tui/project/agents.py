@@ -12,7 +12,6 @@ from kiosk_tui.project.disk import FileFault
 from kiosk_tui.project.fields import Fields, fill, grant_line
 from kiosk_tui.project.files import Files, Plugin, Section
 from kiosk_tui.project.keys import EFFORTS, KEYS
-from kiosk_tui.project.survey import as_path
 
 _MODE = KEYS["permissions.default_mode"]
 
@@ -91,7 +90,7 @@ def _build(fields: Fields) -> AgentFile | None:
         name=name,
         description=fields.description(),
         prompt=fill(fields.body, dict(origin.variables, CLAUDE_PROJECT_DIR=str(origin.root))),
-        path=as_path(fields.place.real),
+        path=Path(fields.place.real),
         label=fields.label,
         source=origin.source,
         project=origin.project,

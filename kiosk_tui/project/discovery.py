@@ -3,16 +3,16 @@
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.project import places
-from kiosk_tui.project.disk import FileFault
+from kiosk_tui.project.disk import FileFault, Signature, settled, signature_of
 from kiosk_tui.project.fields import Fields, Origin, Place
 from kiosk_tui.project.files import Files, Plugin
-from kiosk_tui.project.survey import as_path
 from kiosk_tui.store.folders import claude_folder
 
 MAX_BYTES = 512 * 1024
@@ -61,12 +61,29 @@ class _Parser:
         return self.build(fields), fields.problems
 
 
+@dataclass
+class _Look:
+    """What one folder gave, and all that it depended on."""
+
+    seen_before: set[str]
+    signatures: dict[str, Signature | None] = field(default_factory=dict)
+    allowed: dict[Path, bool] = field(default_factory=dict)  # what `outside` answered
+    settled: bool = True
+    seen: set[str] = field(default_factory=set)
+    found: list[Any] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    folders: set[Path] = field(default_factory=set)
+
+
+_LOOKS: WeakKeyDictionary[Files, dict[object, _Look]] = WeakKeyDictionary()
+
+
 class Finder:
     """One look at one kind of file. Read the origins best first."""
 
     def __init__(self, files: Files, outside: Callable[[Path], bool]) -> None:
         self._files, self._outside = files, outside
-        self._seen: set[str] = set()
+        self._look = _Look(set())
         self._budget = MAX_ENTRIES
 
     def read(
@@ -77,36 +94,61 @@ class Finder:
         skills: bool = False,
     ) -> Iterator[T]:
         """What `build` makes of each Markdown file in `starts` or, with `skills`, of each SKILL.md."""
+        files, looks = self._files, _LOOKS.setdefault(self._files, {})
         for start in starts:
-            self._budget = MAX_ENTRIES
-            real = os.path.realpath(start)
-            if not self._may_follow(origin, start, real, ""):
+            if not os.path.lexists(start):
+                files.entries(start)  # so that its arrival is noticed
                 continue
-            if os.path.isfile(real):
-                found: Iterable[tuple[Path, str, str]] = [(start, real, "")]
+            real, seen = os.path.realpath(start), self._look.seen
+            key = (origin, start, real, build)
+            if (earlier := looks.pop(key, None)) and earlier.seen_before == seen and self._holds(earlier):
+                look = self._look = looks[key] = earlier
             else:
-                found = self._walk(origin, start, real, (), skills)
-            for path, real_file, name in found:
-                if real_file in self._seen:
-                    continue
-                self._seen.add(real_file)
-                place = Place(
-                    origin, str(path), real_file, name or (path.parent.name if skills else path.stem)
-                )
+                look = self._look = _Look(seen, seen=set(seen))
+                problems, folders = files.problems, files.folders
+                files.problems, files.folders = look.problems, look.folders
+                look.found += self._read(origin, start, real, build, skills)
+                files.problems, files.folders = problems, folders
+                if look.settled:
+                    looks[key] = look
+            files.problems += look.problems
+            files.folders |= look.folders
+            yield from look.found
+
+    def _holds(self, look: _Look) -> bool:
+        same = all(signature_of(path) == signature for path, signature in look.signatures.items())
+        return same and all(self._outside(path) == answer for path, answer in look.allowed.items())
+
+    def _read(
+        self, origin: Origin, start: Path, real: str, build: Callable[[Fields], object], skills: bool
+    ) -> Iterator[object]:
+        self._budget = MAX_ENTRIES
+        self._depend(str(start))
+        if not self._may_follow(origin, start, real, ""):
+            return
+        found = [(start, real, "")] if os.path.isfile(real) else self._walk(origin, start, real, (), skills)
+        for path, target, name in found:
+            if target not in self._look.seen:
+                self._look.seen.add(target)
+                place = Place(origin, str(path), target, name or (path.parent.name if skills else path.stem))
                 built, problems = self._files.read(path, _Parser(build, place), MAX_BYTES) or (None, [])
                 self._files.problems += problems
-                if built is not None:
-                    yield cast(T, built)
+                yield from [built] * (built is not None)
+
+    def _depend(self, path: str) -> None:
+        """Called before the path is read, so that a write in between shows at the next look."""
+        self._look.signatures[path] = signature = signature_of(path)
+        self._look.settled &= settled(signature)
 
     def _walk(
         self, origin: Origin, folder: Path, real: str, trail: tuple[str, ...], skills: bool
     ) -> Iterator[tuple[Path, str, str]]:
         """Each file's path as written, its real path, and the name that its place gives it."""
-        if real in self._seen:
+        if real in self._look.seen:
             return
-        self._seen.add(real)
+        self._look.seen.add(real)
         if skills and trail and (main := self._resolve(origin, folder, real, "SKILL.md")):
-            yield from [(as_path(f"{folder}/SKILL.md"), main[0], trail[-1])] * bool(main[0])
+            yield from [(folder / "SKILL.md", main[0], trail[-1])] * bool(main[0])
             return
         entries = self._files.entries(folder)
         if not entries and not (skills and trail) and os.path.exists(real) and not os.access(real, os.R_OK):
@@ -140,7 +182,7 @@ class Finder:
 
     def _resolve(self, origin: Origin, folder: Path, real: str, name: str) -> tuple[str, bool] | None:
         """An entry's real path, empty if it is to be skipped, and whether it is a folder. None if absent."""
-        target = f"{real}/{name}"
+        self._depend(target := f"{real}/{name}")
         try:
             mode = os.lstat(target).st_mode
         except OSError as error:
@@ -156,9 +198,9 @@ class Finder:
 
     def _may_follow(self, origin: Origin, path: Path, real: str, admitted: str) -> bool:
         """`admitted` is the real folder that holds the link."""
-        if real in self._seen:
+        if real in self._look.seen:
             return False
-        if not os.path.exists(real) and os.path.islink(path):
+        if not os.path.exists(real):
             self._report(path, "this link leads nowhere. Correct or remove it.")
             return False
         if not origin.project and not origin.plugin:
@@ -171,7 +213,7 @@ class Finder:
             return True
         elif origin.plugin:
             cause = "this leads out of the plugin, so it is skipped. Copy it into the plugin."
-        elif not os.path.exists(real) or self._outside(Path(real)):
+        elif self._look.allowed.setdefault(Path(real), self._outside(Path(real))):
             return True
         else:
             cause = "this leads out of the project, so it waits for your trust. Trust the project, or copy it here."

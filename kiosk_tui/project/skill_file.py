@@ -11,7 +11,6 @@ from kiosk_tui.project.expansion import shell_commands
 from kiosk_tui.project.fields import Fields, fill, grant_line
 from kiosk_tui.project.files import Section
 from kiosk_tui.project.keys import EFFORTS
-from kiosk_tui.project.survey import as_path
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def build_command(fields: Fields) -> Skill | None:
 
 
 def _build(fields: Fields, written_names: list[str], paths: tuple[str, ...]) -> Skill:
-    origin, path = fields.origin, as_path(fields.place.real)
+    origin, path = fields.origin, Path(fields.place.real)
     names = [name for written in written_names if written and (name := fields.name(written))]
     if not names:
         raise FileFault("it has no name that can be typed. Rename it with letters or digits.")

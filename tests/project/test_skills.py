@@ -290,3 +290,19 @@ def test_any_number_stays_within_the_cap_and_can_be_found(look, number, shown):
     assert search(skills, f"handling TOPIC{number - 1}x")[0] is skills[-1]
     assert search(skills, "/job-15")[0] is skills[15]
     assert search(skills, "zebra") == []
+
+
+def test_a_later_look_sees_every_change_and_repeats_the_rest(skill, look, files, root, monkeypatch):
+    monkeypatch.setattr(discovery, "settled", lambda signature: True)
+    far = skill("far", at=root.parent / "elsewhere").parent
+    skill("a", "effort: huge").parent.with_name("far").symlink_to(far)
+    (root / ".claude/skills/b").mkdir()
+    first = look(), files.problems, files.folders
+    assert (look(), files.problems, files.folders) == first and len(files.problems) == 2
+    assert "far" in look(outside=lambda path: True) and "far" not in look()
+    path = skill("a", "description: Changed")
+    assert look()["a"].description == "Changed"
+    skill("b")
+    assert "b" in look()
+    path.unlink()
+    assert "a" not in look()

@@ -65,7 +65,7 @@ class Command:
             if part.kind != "hidden":
                 found += self._needs(part, allows, exact, policy, reach)
             yield from (
-                replace(each, spans=() if each.decision == "allow" else (part.span,)) for each in found
+                each if each.decision == "allow" else replace(each, spans=(part.span,)) for each in found
             )
         for rule in limits:
             if matches_command(rule.specifier, text) and (not is_caught or rule.decision == "deny"):
@@ -77,7 +77,7 @@ class Command:
         """What stands against a part whatever the mode and the wildcards allow."""
         doubts = []
         for rule in limits:
-            if any(matches_command(rule.specifier, alias) for alias in part.aliases):
+            if matches_command(rule.specifier, *part.aliases):
                 yield rule.verdict
             elif part.stem and rule.specifier.startswith(part.stem):
                 doubts.append(f"may turn out to match {rule.text}")
@@ -120,7 +120,7 @@ class Command:
             if rule is exact or not rule.specifier:
                 return [rule.verdict]
             is_barred = (part.kind == "exact" and "*" in rule.specifier) or (part.kind == "reads" and writes)
-            if not is_barred and any(matches_command(rule.specifier, name) for name in part.names):
+            if not is_barred and matches_command(rule.specifier, *part.names):
                 return [rule.verdict]
         return list(needs.values()) or [Verdict("ask", refusal, suggestions=suggest(part))]
 
@@ -147,4 +147,5 @@ class Command:
 
 
 def _tidy(paths: Iterable[Path | None]) -> tuple[Path, ...]:
-    return tuple(dict.fromkeys(Path(os.path.normpath(path)) for path in paths if path))
+    tidy = (Path(os.path.normpath(path)) if ".." in path.parts else path for path in paths if path)
+    return tuple(dict.fromkeys(tidy))

@@ -22,13 +22,21 @@ _PROTECTED_NAMES = """
     .bazelrc .bazelversion .bazeliskrc .pre-commit-config.yaml {,.}lefthook.{yml,yaml}
     {gradle,maven}-wrapper.properties .devcontainer.json .ripgreprc pyrightconfig.json .mcp.json .claude.json
 """
-_PROTECTED = [f"/{name}/" for names in _PROTECTED_NAMES.split() for name in expand_braces(names)]
+_PROTECTED = re.compile(
+    "|".join(re.escape(f"/{name}/") for names in _PROTECTED_NAMES.split() for name in expand_braces(names))
+)
 
 
 def spellings(path: Path) -> tuple[str, str, str]:
     """The path as written, the directory entry that it names, and where that entry leads."""
-    entry = os.path.normpath(os.path.join(os.path.realpath(path.parent), path.name))
-    return os.path.normpath(path), entry, os.path.realpath(entry) if os.path.islink(entry) else entry
+    folder, name = os.path.split(path)
+    entry = os.path.normpath(os.path.join(os.path.realpath(folder), name))
+    target = entry
+    if entry != str(path) or os.path.islink(entry):
+        for _ in range(40):  # at a loop of links, `realpath` leaves the rest unresolved
+            if target == (target := os.path.realpath(target)):
+                break
+    return os.path.normpath(path), entry, target
 
 
 def restriction(path: Path, policy: "Policy", *, writing: bool) -> Verdict | None:
@@ -84,20 +92,20 @@ def _among(target: str, paths: tuple[Path, ...]) -> bool:
 
 def _is_protected(path: str, policy: "Policy") -> bool:
     text = f"{path.lower()}/".replace("/.claude/worktrees/", "/")
-    return any(name in text for name in _PROTECTED) or any(
+    return bool(_PROTECTED.search(text)) or any(
         within(path.lower(), os.path.realpath(folder).lower()) for folder in policy.protected
     )
 
 
 def _shown(names: tuple[str, str, str], policy: "Policy") -> str:
-    entry, target = (short_path(Path(name), policy.root) for name in names[1:])
-    return entry if entry == target else f"{entry} (a link to {target})"
+    entry = short_path(Path(names[1]), policy.root)
+    return entry if names[1] == names[2] else f"{entry} (a link to {short_path(Path(names[2]), policy.root)})"
 
 
 def _specifier(path: Path, root: Path) -> str:
     """Empty for a folder so wide that no prompt should offer it."""
-    if root.is_relative_to(path) or Path.home().is_relative_to(path):
+    if within(str(root), str(path)) or within(os.path.expanduser("~"), str(path)):
         return ""
     text = re.sub(r"[*?[\\]", r"\\\g<0>", short_path(path, root))
-    prefix = "./" if path.is_relative_to(root) else "/" if text.startswith("/") else ""
+    prefix = "./" if within(str(path), str(root)) else "/" if text.startswith("/") else ""
     return prefix + text + ("/**" if os.path.isdir(path) else "")

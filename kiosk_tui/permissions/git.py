@@ -35,6 +35,8 @@ def examine(part: Part, words: list[Word], cwd: Path | None) -> None:
     found = parse(rest, tables.GIT[name])
     if trouble := options.trouble or found.trouble:
         part.distrust(f"uses `{trouble}`, which is not known to be read-only")
+    for _, output in found.files:
+        part.touch("write", output.value, cwd)
     is_listing = name in ("branch", "tag") and found.has(*_SELECTORS)
     if name in tables.GIT_OPERANDS and not is_listing and not found.fit(tables.GIT_OPERANDS[name]):
         return part.distrust()

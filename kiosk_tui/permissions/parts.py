@@ -26,6 +26,7 @@ Kind = Literal[
     "unclear",  # could not be analysed
     "hidden",  # run by another part, which answers for it; deny and ask rules still see it
 ]
+MAX_PATH = 1_000
 WRITES = ("write", "remove")
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _PER_PROCESS = re.compile(r"/+(proc/(self|thread-self|\d+)|dev/(fd|stdin|tcp|udp))(/|$)")
@@ -64,8 +65,8 @@ class Part:
     touches: list[Touch] = field(default_factory=list)
     words: list[Word] = field(default_factory=list)  # the command inside any wrappers
     plain: list[Word] = field(default_factory=list)  # the command inside harmless wrappers
-    names: list[str] = field(default_factory=list)  # spellings that an allow rule may match
-    aliases: list[str] = field(default_factory=list)  # those that deny and ask rules match
+    names: set[str] = field(default_factory=set)  # spellings that an allow rule may match
+    aliases: set[str] = field(default_factory=set)  # those that deny and ask rules match
     stem: str | None = None  # how it starts, if the rest is known only when it runs
     scripts: list[str | None] = field(default_factory=list)  # shell code that it runs
     named: list[Path] = field(default_factory=list)
@@ -76,15 +77,15 @@ class Part:
             self.kind, self.why = kind, why
 
     def touch(self, use: Use, name: str | None, cwd: Path | None, only: tuple[str, ...] = ()) -> None:
-        if name not in _STREAMS and (name, use) != ("/dev/stdin", "read"):
+        if use == "remove" or (name not in _STREAMS and (name, use) != ("/dev/stdin", "read")):
             self.touches.append(Touch(use, locate(name, cwd), only))
 
 
 def locate(name: str | None, cwd: Path | None) -> Path | None:
     """None if the path cannot be known, or would lead elsewhere for the command than for Kiosk."""
-    if name is None or not (cwd or name.startswith("/")):
+    if name is None or len(name) > MAX_PATH or not (cwd or name.startswith("/")):
         return None
-    path = Path(cwd or "/", name)
+    path = cwd / name if cwd else Path(name)
     return None if _PER_PROCESS.match(os.path.normpath(path)) else path
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -93,6 +94,17 @@ def covers(rule: Rule, path: str, folders: tuple[Path, ...], *, contents: bool =
     if rule.decision == "allow" and re.search(r"(?<!\*)\*[^*/]*$", rule.specifier):
         contents = False  # `src/*` allows one level
     return any(place.covers(path, contents=contents) for place in places(rule, folders))
+
+
+def sieve(rules: tuple[Rule, ...], folders: tuple[Path, ...]) -> Callable[[str], object]:
+    """A test for many paths: quick, and false only for a path that none of these deny or ask rules covers."""
+    fixed = [
+        max(re.split(r"(?s)\[.*|\\.?|[*?/]", place.pattern), key=len) or place.base
+        for rule in rules
+        for place in places(rule, folders)
+    ]
+    search = re.compile("|".join(map(re.escape, fixed)) or "(?!)").search
+    return lambda path: search(path.lower())
 
 
 def first_covering(rules: tuple[Rule, ...], path: str, folders: tuple[Path, ...]) -> Rule | None:

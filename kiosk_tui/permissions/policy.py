@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -107,23 +106,23 @@ def judge(access: Access, policy: Policy) -> Verdict:
     verdict = _decide(access, command, policy)
     if verdict.decision == "ask" and policy.mode == "dontAsk":
         verdict = replace(verdict, decision="deny", reason=f"{verdict.reason}, and dontAsk mode never asks")
-    return replace(
-        verdict, reason=visible(verdict.reason), suggestions=_proven(verdict, access, command, policy)
-    )
+    if verdict.suggestions and not _would_pass(verdict.suggestions, access, command, policy):
+        return replace(verdict, suggestions=())
+    return verdict
 
 
-def _proven(verdict: Verdict, access: Access, command: "Command | None", policy: Policy) -> tuple[str, ...]:
-    """The suggestions, if they are few, plain and valid, and the call would pass with them."""
-    texts = verdict.suggestions
-    if 0 < len(texts) <= MAX_SUGGESTIONS and all(
+def _would_pass(texts: tuple[str, ...], access: Access, command: "Command | None", policy: Policy) -> bool:
+    """Whether these rules are few, plain and valid, and the call would pass with them."""
+    if len(texts) > MAX_SUGGESTIONS or not all(
         len(text) <= MAX_SUGGESTION and text.isprintable() and split_rules(f"{text} x") == [text, "x"]
         for text in texts
     ):
-        with suppress(KioskError):
-            added = tuple(parse_rule(text, "allow", "a suggestion", policy.root) for text in texts)
-            if _decide(access, command, replace(policy, rules=policy.rules + added)).decision == "allow":
-                return texts
-    return ()
+        return False
+    try:
+        added = tuple(parse_rule(text, "allow", "a suggestion", policy.root) for text in texts)
+    except KioskError:
+        return False
+    return _decide(access, command, replace(policy, rules=added + policy.rules)).decision == "allow"
 
 
 def _decide(access: Access, command: "Command | None", policy: Policy) -> Verdict:
@@ -134,7 +133,6 @@ def _decide(access: Access, command: "Command | None", policy: Policy) -> Verdic
             if limit := files.restriction(path, policy, writing=writing):
                 limits.append(limit)
             needs.append(files.permission(path, policy, access.tool, writing=writing))
-    facts = Verdict("allow", "", read_only=not access.writes and (bool(access.reads) or access.harmless))
     if not needs and not command:
         needs.append(_other_tool(access, policy))
     if policy.mode == "bypassPermissions":
@@ -143,14 +141,16 @@ def _decide(access: Access, command: "Command | None", policy: Policy) -> Verdic
         ]
     if command:
         needs += command.findings(policy)
-        facts = replace(facts, read_only=command.read_only, named=command.named, written=command.written)
     findings = limits + needs
     decision = min((finding.decision for finding in findings), key=("deny", "ask", "allow").index)
     deciding = [finding for finding in findings if finding.decision == decision]
-    return replace(
-        facts,
-        decision=decision,
-        reason=_summary(finding.reason for finding in deciding),
+    only_reads = not access.writes and (bool(access.reads) or access.harmless)
+    return Verdict(
+        decision,
+        visible(_summary(finding.reason for finding in deciding)),
+        read_only=command.read_only if command else only_reads,
+        named=command.named if command else (),
+        written=command.written if command else (),
         spans=tuple(sorted({span for finding in deciding for span in finding.spans})),
         suggestions=tuple(dict.fromkeys(text for finding in deciding for text in finding.suggestions)),
     )

@@ -12,6 +12,8 @@ from kiosk_tui.permissions.parts import Part, Touch, Use, Word, locate
 from kiosk_tui.permissions.words import ASSIGNMENT
 
 MAX_WRAPPERS = 20
+_AROUND_PATH = re.compile(r"^(-[\w-]*=|\w+=|@)|::.*")
+_LIKE_PATH = re.compile(r"[\w./@-]*/[\w-]+\.\w+")
 
 
 def examine(part: Part, words: list[Word], cwd: Path | None, *, piped: bool) -> None:
@@ -61,13 +63,13 @@ def _spell(part: Part, words: list[Word]) -> None:
     written = " ".join({word.span: word.raw for word in words}.values())
     quoted = " ".join(word.raw if word.value is None else shlex.quote(word.value) for word in words)
     if part.kind == "reads":
-        part.names += (written, quoted)
+        part.names |= {written, quoted}
         part.plain = words
     name = _name(words[0])
     forms = [words[1:]]
     if name == "git":
         forms.append(parse(words[1:], tables.GIT_OPTIONS, stop=True).operands)
-    part.aliases += (written, quoted, *(" ".join([name, *(word.text for word in form)]) for form in forms))
+    part.aliases |= {written, quoted, *(" ".join([name, *(word.text for word in form)]) for form in forms)}
     known = [word.text for word in takewhile(lambda word: word.value is not None, forms[-1])]
     part.stem = " ".join([name, *known, ""]) if len(known) < len(forms[-1]) else None
 
@@ -194,6 +196,8 @@ def _listed(part: Part, name: str, arguments: list[Word], cwd: Path | None, *, p
         part.distrust()
     if role in ("read", "script") and any(name == "sed" or not word.text.isdecimal() for word in found.late):
         part.distrust("has a flag after its files, which macOS reads differently")
+    if name == "mkdir" and any(re.search(r"[^/.][^/]*/[./]*\.\.", word.text) for word in found.operands):
+        part.distrust("also makes the folders that it passes through")
     for marker, word in found.files:
         part.touch("read" if marker == "<" else "write", word.value, cwd)
     if role in ("grep", "script", "read", "links") and any(word.value is None for word in arguments):
@@ -272,10 +276,9 @@ def _copy(part: Part, name: str, found: Arguments, cwd: Path | None) -> None:
 
 def _mentioned(words: list[Word], cwd: Path | None) -> list[Path]:
     """The words that exist as paths or look like them, `--file=a` and `a.py::test` included."""
-    paths = []
+    paths: list[Path] = []
     for word in words:
-        name = re.sub(r"^(-[\w-]*=|\w+=|@)|::.*", "", word.value or "")
-        path = locate(name, cwd) if name and len(name) < 1000 else None
-        if path and (os.path.lexists(path) or re.fullmatch(r"[\w./@-]*/[\w-]+\.\w+", name)):
-            paths.append(path)
+        name = _AROUND_PATH.sub("", word.value or "")
+        if name and (_LIKE_PATH.fullmatch(name) or os.access(os.path.join(cwd or "/", name), os.F_OK)):
+            paths += filter(None, [locate(name, cwd)])
     return paths

@@ -11,7 +11,7 @@ from kiosk_tui.contracts.access import Verdict
 from kiosk_tui.contracts.text import short_path
 from kiosk_tui.permissions import files, git
 from kiosk_tui.permissions.parts import WRITES, Touch, entries
-from kiosk_tui.permissions.patterns import first_covering, places, within
+from kiosk_tui.permissions.patterns import first_covering, places, sieve, within
 from kiosk_tui.permissions.rules import Rule
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Reach:
 
     def _git(self, touch: Touch, folder: str, near: Rule) -> Iterator[Verdict | Doubt]:
         policy, names = self._policy, git.tracked(Path(folder))
-        for name in names or ():
+        for name in filter(sieve(policy.read_limits, policy.folders), names or ()):
             if within(name, folder) and (rule := first_covering(policy.read_limits, name, policy.folders)):
                 reason = f"git may show {short_path(Path(name), policy.root)}: {rule.verdict.reason}"
                 yield Verdict("ask", f"{reason}; name the files, or use --stat")
@@ -63,13 +63,15 @@ class Reach:
 
     def _walk(self, touch: Touch, folder: str, rules: tuple[Rule, ...]) -> Iterator[Verdict | Doubt]:
         policy, links = self._policy, self.links.setdefault(touch, [])
-        pending, seen = [folder], {folder}
+        pending, seen, is_suspect = [folder], {folder}, sieve(rules, policy.folders)
         while pending:
             for entry in entries(pending.pop()):
                 self._entries += 1
                 if self._entries > MAX_ENTRIES:
-                    links.append(None)
-                    yield from [f"reaches over {MAX_ENTRIES:,} files, too many to check"] if rules else []
+                    if rules:
+                        yield f"reaches over {MAX_ENTRIES:,} files, too many to check"
+                    else:
+                        links.append(None)
                     return
                 follows = touch.use == "links" and entry.is_symlink()
                 if follows:
@@ -80,9 +82,9 @@ class Reach:
                     seen.add(target)
                 elif touch.only and not any(fnmatchcase(entry.name, name) for name in touch.only):
                     continue
-                if (follows or first_covering(rules, entry.path, policy.folders)) and (
-                    limit := files.restriction(Path(entry.path), policy, writing=touch.use == "remove")
-                ):
+                if (
+                    follows or (is_suspect(entry.path) and first_covering(rules, entry.path, policy.folders))
+                ) and (limit := files.restriction(Path(entry.path), policy, writing=touch.use == "remove")):
                     advice = "name narrower paths" + ("" if touch.use == "remove" else ", or use Grep")
                     yield replace(limit, reason=f"it reaches {limit.reason}; {advice}")
                     return

@@ -154,11 +154,15 @@ def _matches_host(pattern: str, host: str) -> bool:
     return len(wanted) == len(labels) and all(map(_wildcard, wanted, labels))
 
 
-def matches_command(pattern: str, command: str) -> bool:
-    if pattern.endswith(":*"):
-        pattern = f"{pattern[:-2].rstrip()} *"
-    is_bare_form = pattern.count("*") == 1 and pattern == f"{command} *"
-    return is_bare_form or _wildcard(pattern, command)
+def matches_command(pattern: str, *commands: str) -> bool:
+    """Whether the pattern matches any of these spellings. `go *` and `go:*` match a bare `go` too."""
+    head = pattern.partition("*")[0].rstrip(": ")
+    for command in commands:
+        if command.startswith(head):
+            wanted = f"{pattern[:-2].rstrip()} *" if pattern.endswith(":*") else pattern
+            if (wanted.count("*") == 1 and wanted == f"{command} *") or _wildcard(wanted, command):
+                return True
+    return False
 
 
 def _wildcard(pattern: str, text: str) -> bool:

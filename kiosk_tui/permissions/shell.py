@@ -17,7 +17,8 @@ from kiosk_tui.permissions.words import ASSIGNMENT, Reader, State
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-MAX_WORDS = 20_000  # after loops and globs are expanded
+MAX_WORDS = 5_000  # after loops and globs are expanded
+MAX_STATES = 32  # directories and values that the shell could have at one point
 MAX_NESTING = 4  # of scripts inside `sh -c`
 States = set[State]
 _KEYWORDS = re.compile(
@@ -44,8 +45,8 @@ def analyse(command: str, cwd: Path) -> Analysis:
 
 class _Script:
     def __init__(self, source: str, analysis: Analysis, depth: int) -> None:
-        self._source, self._analysis, self._depth = source, analysis, depth
         self._tree = syntax.Tree(source)
+        self._source, self._analysis, self._depth = self._tree.source, analysis, depth
         self._jumps: States = set()  # where `break` and `continue` were reached
 
     def run(self, state: State) -> States:
@@ -89,6 +90,8 @@ class _Script:
 
     def _chain(self, node: "Node", states: States) -> States:
         """Follow both outcomes of each `&&` and `||`."""
+        if len(states) > MAX_STATES:
+            raise Unclear
         passed, failed = states, set[State]()
         for pipeline in self._tree.pipelines(node):
             runs, skips = (failed, passed) if pipeline.operator == "||" else (passed, failed)
@@ -237,7 +240,7 @@ class _Script:
             if script is None or self._analysis.words > MAX_WORDS or self._depth > MAX_NESTING:
                 parts.append(Part(part.span, "unclear", "runs code that is known only when it runs"))
                 continue
-            self._analysis.words += len(script) // 10 + 10
+            self._analysis.words += len(script) // 100 + 10
             _Script(script, self._analysis, self._depth + 1).run(state)
             for inner in parts[first:]:
                 inner.span, inner.kind = part.span, "unclear" if inner.kind == "unclear" else "hidden"

@@ -54,24 +54,33 @@ def _language() -> "Language":
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
+def _parse(source: str) -> "Node":
+    from tree_sitter import Parser
+
+    # One byte a character, so that the nodes' offsets are the source's. The grammar loses a lone dash.
+    masked = re.sub(r"[^\0-\x7f]|(?<= )-(?= )", "%", source)
+    return Parser(_language()).parse(masked.encode()).root_node
+
+
 class Tree:
     def __init__(self, source: str) -> None:
-        from tree_sitter import Parser
-
-        self._source = source
-        # One byte a character, so that the nodes' offsets are the source's.
-        self._root = Parser(_language()).parse(re.sub(r"[^\0-\x7f]", "%", source).encode()).root_node
+        self._root = _parse(source)
+        if self._root.has_error:
+            # The grammar takes the common `<<EOF 2>&1 |` only in the other order, which means the same.
+            source = re.sub(r"""(?<= )(<<-? ?['"]?\w+['"]?) 2>&1(?= \|)""", r"2>&1 \1", source)
+            self._root = _parse(source)
+        self.source = source
 
     def top(self) -> list["Node"]:
         root = self._root
-        outside = (self._source[: root.start_byte], self._source[root.end_byte :])
+        outside = (self.source[: root.start_byte], self.source[root.end_byte :])
         if root.has_error or not all(map(_GAP.fullmatch, outside)):
             raise Unclear
         return self.children(root)
 
     def children(self, node: "Node") -> list["Node"]:
         """The children other than comments, once it is sure that bash divides the text as they do."""
-        source, children = self._source, node.children
+        source, children = self.source, node.children
         edges = [node.start_byte, *(at for child in children for at in child.byte_range), node.end_byte]
         for start, end in zip(edges[::2], edges[1::2], strict=True):
             gap = source[start:end]
@@ -116,7 +125,7 @@ class Tree:
         if node.type in ("list", "pipeline", "negated_command"):
             children = self.children(node)
             if any(
-                one.is_named and "\n" in self._source[one.end_byte : two.start_byte].replace("\\\n", "")
+                one.is_named and "\n" in self.source[one.end_byte : two.start_byte].replace("\\\n", "")
                 for one, two in pairwise(children)
             ):
                 raise Unclear
@@ -153,24 +162,24 @@ class Tree:
                     items += self._flatten(child)
 
     def _rest_of_line(self, redirect: "Node") -> list["Node"]:
-        marker = _DOCUMENT.match(self._source, redirect.start_byte)
+        marker = _DOCUMENT.match(self.source, redirect.start_byte)
         if not marker:
             raise Unclear
         at, rest = marker.end(), []
         for child in redirect.children:
             if child.end_byte > marker.end() and child.type not in ("heredoc_body", "heredoc_end"):
-                if child.start_byte < at or self._source[at : child.start_byte].strip(" \t"):
+                if child.start_byte < at or self.source[at : child.start_byte].strip(" \t"):
                     raise Unclear
                 at = child.end_byte
                 rest.append(child)
-        line_end = self._source.find("\n", marker.end())
-        if line_end < at or self._source[at:line_end].strip(" \t"):
+        line_end = self.source.find("\n", marker.end())
+        if line_end < at or self.source[at:line_end].strip(" \t"):
             raise Unclear
         return rest
 
     def document(self, redirect: "Node") -> tuple[int, int, bool]:
         """Where a here-document's body starts and ends, and whether the shell expands it."""
-        source, marker = self._source, _DOCUMENT.match(self._source, redirect.start_byte)
+        source, marker = self.source, _DOCUMENT.match(self.source, redirect.start_byte)
         assert marker  # `pipelines` has checked it
         start = source.index("\n", marker.end()) + 1
         indent = r"\t*" if marker[1] else ""
@@ -189,7 +198,7 @@ class Tree:
         if not token or not node or not node.type.endswith("_substitution") or token.end_byte != opener[1]:
             raise Unclear
         first, *statements, last = self.children(node)
-        inside = self._source[opener[1] : node.end_byte - 1]
+        inside = self.source[opener[1] : node.end_byte - 1]
         if first != token or (last.type == "`" and re.search(r"[`\\]", inside)):
             raise Unclear
         if not all(statement.type in STATEMENTS or not statement.is_named for statement in statements):

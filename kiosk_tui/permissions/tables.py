@@ -120,7 +120,7 @@ _DIFF = """-abpRsuwz -BCMU? -GS= --patch --no-patch --stat --shortstat --numstat
     --name-status --compact-summary --dirstat --diff-filter= --unified --color --no-color --color-words
     --word-diff --color-moved --check --quiet --exit-code --cached --staged --merge-base --relative
     --ignore-all-space --ignore-space-change --ignore-blank-lines --no-ext-diff --no-renames --find-renames
-    --function-context --minimal --patience --histogram --no-prefix"""
+    --function-context --minimal --patience --histogram --no-prefix --output>"""
 _LOG = """-#EFgi -n= --max-count= --skip= --oneline --graph --all --branches --tags --remotes --decorate --not
     --no-decorate --pretty --format --date= --since= --until= --after= --before= --author= --grep=
     --committer= --reverse --merges --no-merges --first-parent --follow --abbrev-commit --abbrev

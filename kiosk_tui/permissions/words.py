@@ -15,7 +15,8 @@ from kiosk_tui.permissions.parts import Span, Unclear, Word, entries, locate
 from kiosk_tui.permissions.patterns import expand_braces
 from kiosk_tui.permissions.tables import PUBLIC_VARIABLES
 
-MAX_EXPANSION = 2_000
+MAX_EXPANSION = 2_000  # words that one word may become
+MAX_PATTERN = 500  # characters in such a word
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=", re.ASCII)
 
 _JOIN = r"(?<=[ \t])\\\n|\\\n(?=[ \t])"  # elsewhere a continued line could join two tokens
@@ -37,6 +38,7 @@ _QUOTED = re.compile(
     + _EXPANSIONS,
     re.VERBOSE | re.ASCII,
 )
+_SPECIAL = re.compile(r"[*?[{~]")
 _JOINED_NAME = re.compile(r"\$\w+[{,}]")  # braces expand first, so `$a{b,c}` reads `$ab`
 _BLANK = re.compile(rf"(?:[ \t]|{_JOIN})*")
 _BLANK_IN_TEST = re.compile(rf"(?:[ \t()]|&&|\|\||[<>](?!\()|{_JOIN})*")
@@ -132,6 +134,10 @@ class Reader:
         return None
 
     def _expand(self, text: str | None, raw: str, *, assigns: bool) -> list[tuple[str | None, bool]]:
+        if text and not _SPECIAL.search(text):
+            return [(text.translate(_SHOW_ALL), False)]
+        if text and len(text) > MAX_PATTERN:
+            text = None
         choices = None if text is None else [text] if assigns else _braces(text, raw)
         if choices is None and _JOINED_NAME.search(raw):
             self.secret = self.secret or "…"
@@ -191,7 +197,7 @@ def _braces(text: str, raw: str) -> list[str] | None:
         return [text]
     text = re.sub(r"\{(0|[1-9]\d?)\.\.([1-9]\d?)\}", _range, text, flags=re.ASCII)
     groups = re.findall(r"\{[^{}]*\}", text)
-    if not re.search(r"\{.*(,|\.\.).*\}", text, re.DOTALL):
+    if not re.search(r"\{(?>.*?(,|\.\.)).*\}", text, re.DOTALL):
         return [text]
     is_flat = not re.search("[{}]", re.sub(r"\{[^{}]*\}", "", text))
     if not is_flat or _JOINED_NAME.search(raw) or any(".." in group and "," not in group for group in groups):

@@ -45,6 +45,7 @@ def test_a_redirection_is_a_write_unless_it_goes_nowhere(bash, root):
     LANG=C timeout 5 nice -n 3 ls
     cat <<'EOF'⏎$(touch x)⏎EOF
     cat <<EOF | wc -l⏎in $(pwd)⏎EOF
+    cat - <<'EOF' 2>&1 | tail -5⏎x⏎EOF
     f=README.md; cat "$f" # touch x
     (cd sub; cat ../README.md)
     ls \⏎  -l
@@ -230,6 +231,16 @@ def test_an_allow_reaches_no_further(command, bash):
     assert bash(command, allow=f"Bash({command})").decision == "allow"
 
 
+@each("""
+    python - <<'EOF' 2>&1 | tail -5⏎print("$(x)")⏎EOF
+    mkdir a && cat > a/b << 'EOF'⏎x⏎EOF⏎cat > a/c <<EOF⏎$PWD⏎EOF
+    while read -r line; do echo "$line" $((n + 1)); done < README.md
+    make 2>&1 | tee log; echo "${PIPESTATUS[0]}"
+""")
+def test_allowing_the_whole_tool_covers_ordinary_scripts(command, bash):
+    assert bash(command, allow="Bash", deny="Bash(rm *)").decision == "allow"
+
+
 def test_a_long_command_asks_and_a_huge_one_is_refused(bash):
     command = f"echo {'x' * 10_000}"
     assert bash(command, allow="Bash").reason.endswith("is over 10,000 characters")
@@ -277,6 +288,14 @@ def test_a_deny_does_not_stop_what_cannot_show_the_file(command, bash):
     assert bash(command, deny="Read(.env)").decision == "allow"
 
 
+@pytest.mark.parametrize(
+    "pattern", ["APP.py", "*.py", "a[op]p.*", r"ap\p.p?", "/src/*", "**/src/**", "*.{c,py}"]
+)
+def test_a_search_is_stopped_by_any_kind_of_pattern(pattern, bash):
+    assert bash("grep -r one", deny=f"Read({pattern})").decision == "deny"
+    assert bash("grep -r one sub", deny=f"Read({pattern})").decision == "allow"
+
+
 def test_a_tree_too_large_to_check_asks(bash, monkeypatch):
     monkeypatch.setattr(reach, "MAX_ENTRIES", 1)
     assert "too many to check" in bash("grep -r K src", deny="Read(.env)").reason
@@ -319,6 +338,8 @@ def test_accepting_edits_covers_plain_file_commands(command, bash):
 
 @each("""
     touch ../x
+    rm /dev/null
+    mkdir -p ../x/../project/y
     cp README.md sub/away
     cp -t .. README.md
     cp ../outside.txt x
@@ -376,6 +397,7 @@ def test_plan_mode_reads_freely_denies_edits_and_asks_about_the_rest(bash):
         ("rm *.pyc", []),
         ("python - <<EOF\nprint(1)\nEOF", []),
         ("ls | sh", []),
+        ("git diff --output=.git/config", []),
         ("make all > .git/config", []),
         ("a; b; c; d; e; f", []),
     ],

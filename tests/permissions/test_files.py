@@ -125,6 +125,8 @@ def test_a_linked_folder_neither_widens_an_allow_nor_hides_from_a_deny(root, rea
     (root.parent / "vault").mkdir()
     (root / "docs").symlink_to(root.parent / "vault")
     assert edit("docs/a", allow="Edit(docs/**)").decision == "ask"
+    (root / "loop").symlink_to("loop")
+    assert edit("loop/../docs/a", mode="acceptEdits").decision == "ask"
     assert read("docs/../outside.txt").decision == "ask"
     assert read("../vault/a", allow="Read", deny="Read(docs/**)").decision == "deny"
 

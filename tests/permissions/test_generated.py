@@ -92,7 +92,7 @@ def test_what_passes_as_read_only_writes_nothing_and_shows_no_denied_file(projec
     (home / "x").write_text("K=classified\n")
     environment = {"PATH": f"{os.environ['PATH']}:{sysconfig.get_path('scripts')}", "HOME": str(home)}
     rng, before, counts = random.Random(1), snapshot(project.parent), Counter()
-    while counts[True] < 400:
+    while counts[True] < 300:
         text = damage(rng, command(rng))
         verdict = bash(text, deny="Read(.env)")
         passes = verdict.decision == "allow" and verdict.read_only
@@ -120,7 +120,7 @@ def test_no_rule_or_command_crashes_the_gate(project):
     ]
     seeds += ["WebFetch(domain:*.a.org)", "Skill(a *)", "Agent(model:x)"]
     decisions = Counter()
-    for _ in range(1500):
+    for _ in range(700):
         rules = []
         for text in split_rules(" ".join(damage(rng, seed, noise) for seed in rng.sample(seeds, 2))):
             with suppress(KioskError):

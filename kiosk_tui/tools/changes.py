@@ -26,7 +26,7 @@ class Change:
     known: bool  # the model will know the whole of the new version
 
     def diff(self) -> tuple[str, str]:
-        from kiosk_tui.tools.diffs import unified
+        from kiosk_tui.contracts.diffs import unified
 
         if self.before.plain == self.after.plain:  # at most the line endings differ
             return unified(self.before.text, self.after.text)

@@ -1,7 +1,7 @@
 import random
 import re
 
-from kiosk_tui.tools.diffs import unified
+from kiosk_tui.contracts.diffs import unified
 
 
 def patched(before, diff):

@@ -3,8 +3,7 @@
 import difflib
 from collections.abc import Iterator, Sequence
 
-from kiosk_tui.contracts.text import count
-from kiosk_tui.tools.paths import valid_text
+from kiosk_tui.contracts.text import count, decode
 
 CONTEXT = 3  # lines
 WINDOWS = (40, 1_000)  # lines that difflib compares at a time; the larger only if the smaller is in doubt
@@ -98,7 +97,7 @@ def _rows(sign: str, lines: list[str], others: list[str], room: int) -> Iterator
             same = _equal_run(text, others[index], 0, 0) if index < len(others) else 0
             start = max(0, same - 200)
             text = "…" * (start > 0) + text[start : start + MAX_LINE] + "…" * (start + MAX_LINE < len(text))
-        yield f"{sign}{valid_text(text)}\n"
+        yield decode(f"{sign}{text}\n".encode("utf-16", "surrogatepass"))  # U+FFFD for undecoded bytes
         if line.endswith("\n"):
             yield "\\ No newline at end of file\n"
     if len(lines) > room:

@@ -64,6 +64,22 @@ def remove_rule(root: Path, decision: Decision, text: str) -> None:
         table[name] = [rule for rule in rules if rule != text]
 
 
+def save_server(root: Path | None, name: str, entry: Json | None) -> None:
+    """Add an MCP server for one project, or for all. None removes it."""
+    with _editing(path := settings_file(root)) as table:
+        if not isinstance(servers := table.setdefault("mcp.servers", {}), dict):
+            raise KioskError(f'{path}:1: "mcp.servers" is not a table. Correct or remove the file.')
+        if entry is None:
+            servers.pop(name, None)
+        else:
+            servers[name] = entry
+
+
+def saved_servers(root: Path | None) -> list[str]:
+    servers = _load(settings_file(root)).get("mcp.servers")
+    return list(servers) if isinstance(servers, dict) else []
+
+
 def save_trust(root: Path, settings: _Asking) -> None:
     """Trust the project for exactly the grants of these settings."""
     with _editing(_trust_file(root)) as table:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
@@ -40,6 +40,18 @@ class ToolFinder(Protocol):
     async def find(self, query: str, most: int) -> "Outcome": ...
 
 
+class SkillLoader(Protocol):
+    def real_name(self, name: str) -> str: ...
+
+    def is_plain(self, name: str) -> bool: ...
+
+    async def load(self, name: str, arguments: str) -> "Outcome": ...
+
+
+class Delegator(Protocol):
+    async def run(self, type: str, task: str, model: str | None, progress: Progress) -> "Outcome": ...
+
+
 @dataclass(slots=True)
 class Workspace:
     """The part of one conversation's state that tools work in."""
@@ -51,6 +63,7 @@ class Workspace:
     may_read: Callable[[Path], bool]  # false for a file that a search must leave out
     seen: dict[str, str] = field(default_factory=dict)  # real path: digest of what the model has seen
     documents: bool = True  # whether the endpoint takes PDFs as document blocks
+    policy: Callable[[], Any] | None = None  # the gate's present Policy, which shapes the sandbox
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from kiosk_tui.permissions import files
 from kiosk_tui.permissions.parts import WRITES, Part, Span, Touch
 from kiosk_tui.permissions.reach import Reach
 from kiosk_tui.permissions.rules import Rule, matches_command
+from kiosk_tui.permissions.sandbox.placement import INSIDE
 from kiosk_tui.permissions.shell import analyse
 from kiosk_tui.permissions.suggest import suggest
 
@@ -48,6 +49,18 @@ class Command:
             for part in self._parts
         )
 
+    def matches(self, patterns: Iterable[str]) -> bool:
+        return any(matches_command(pattern, *part.names) for pattern in patterns for part in self._parts)
+
+    def opens_guarded(self, policy: "Policy") -> bool:
+        """Whether it plainly reads or writes a path that the sandbox would keep from it."""
+        return any(
+            files.restriction(touch.path, policy, writing=touch.use in WRITES)
+            for part in self._parts
+            for touch in part.touches
+            if touch.path and touch.use in ("read", "tree", *WRITES)
+        )
+
     def findings(self, policy: "Policy") -> list[Verdict]:
         found = list(self._findings(policy))
         # Beside anything else, a part that only reads is not worth a word.
@@ -76,12 +89,15 @@ class Command:
     ) -> Iterator[Verdict]:
         """What stands against a part whatever the mode and the wildcards allow."""
         doubts = []
+        is_contained = policy.mode == "auto"  # the sandbox then guards the paths, but not git's history
         for rule in limits:
             if matches_command(rule.specifier, *part.aliases):
                 yield rule.verdict
             elif part.stem and rule.specifier.startswith(part.stem):
                 doubts.append(f"may turn out to match {rule.text}")
-        if part.kind == "unclear" and (limits or policy.read_limits or policy.write_limits):
+        if part.kind == "unclear" and (
+            limits or (not is_contained and (policy.read_limits or policy.write_limits))
+        ):
             doubts.append(part.why)
         if self._is_critical(part, policy):
             yield Verdict(
@@ -91,7 +107,7 @@ class Command:
             for found in reach.check(touch):
                 if isinstance(found, Verdict):
                     yield found
-                else:
+                elif not is_contained or touch.use in ("index", "history"):
                     doubts.append(found)
         for doubt in () if is_exact else doubts:
             yield Verdict("ask", f"{self._quote(part.span)} {doubt}", suggestions=self._exact_rule())
@@ -102,6 +118,8 @@ class Command:
         """What a part needs from the allow rules or the mode."""
         if policy.mode == "bypassPermissions":
             return [Verdict("allow", "bypassPermissions mode")]
+        if policy.mode == "auto":
+            return [Verdict("allow", INSIDE)]
         refusal = f"{self._quote(part.span)} {part.why or 'is not a read-only command'}"
         writes = [touch for touch in part.touches if touch.use in WRITES]
         if policy.mode == "plan" and part.kind != "reads":

@@ -48,8 +48,8 @@ def restriction(path: Path, policy: "Policy", *, writing: bool) -> Verdict | Non
     found = [rule for name in set(names) if (rule := first_covering(rules, name, policy.folders))]
     rule = min(found, key=rules.index, default=None)
     may_ask = writing and policy.mode != "bypassPermissions" and not (rule and rule.decision == "deny")
-    is_protected = may_ask and any(_is_protected(name, policy) for name in set(names))
-    if is_protected and not _among(names[-1], policy.free_writes):
+    protects = may_ask and any(is_protected(name, policy) for name in set(names))
+    if protects and not _among(names[-1], policy.free_writes):
         return Verdict("ask", f"{_shown(names, policy)} is a protected path")
     return replace(rule.verdict, reason=f"{_shown(names, policy)}: {rule.verdict.reason}") if rule else None
 
@@ -66,7 +66,11 @@ def permission(path: Path, policy: "Policy", tool: str, *, writing: bool) -> Ver
     if writing and policy.mode == "plan":
         return Verdict("deny", "plan mode changes no files until the plan is approved")
     # A glob could hand `-x` to a program as a flag, and `HEAD` makes git take a folder for a repository.
-    if inside and policy.mode == "acceptEdits" and not re.fullmatch("-.*|HEAD", path.name, re.DOTALL):
+    if (
+        inside
+        and policy.mode in ("acceptEdits", "auto")
+        and not re.fullmatch("-.*|HEAD", path.name, re.DOTALL)
+    ):
         return Verdict("allow", "edits inside the project are accepted")
     tools = ("edit", tool_key(tool)) if writing else ("edit", "read", tool_key(tool))
     rules = [rule for rule in policy.path_allows if rule.tool in tools]
@@ -90,7 +94,7 @@ def _among(target: str, paths: tuple[Path, ...]) -> bool:
     return any(within(target, os.path.realpath(path)) for path in paths)
 
 
-def _is_protected(path: str, policy: "Policy") -> bool:
+def is_protected(path: str, policy: "Policy") -> bool:
     text = f"{path.lower()}/".replace("/.claude/worktrees/", "/")
     return bool(_PROTECTED.search(text)) or any(
         within(path.lower(), os.path.realpath(folder).lower()) for folder in policy.protected

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,8 @@ from kiosk_tui.permissions.rules import (
     subject_of,
     tool_key,
 )
+from kiosk_tui.permissions.sandbox import placement
+from kiosk_tui.permissions.sandbox.settings import SandboxSettings
 
 if TYPE_CHECKING:
     from kiosk_tui.permissions.commands import Command
@@ -42,6 +44,8 @@ class Policy:
     free_reads: tuple[Path, ...] = ()  # Kiosk's own folders that need no prompt to read
     free_writes: tuple[Path, ...] = ()  # files or folders that need no prompt to write, in plan mode too
     protected: tuple[Path, ...] = ()  # beyond the built-in names
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
+    sandbox_missing: str = "Kiosk has not looked for one yet"  # the answer of `sandbox.missing`
 
     @cached_property
     def folders(self) -> tuple[Path, ...]:
@@ -98,13 +102,17 @@ def judge(access: Access, policy: Policy) -> Verdict:
         return Verdict("deny", "it holds a NUL or half a character, which no command or path can")
     if len(access.command or "") > MAX_COMMAND:
         return Verdict("deny", f"the command is over {MAX_COMMAND:,} characters; put it in a file")
-    command = None
+    command, placed, mode = None, None, policy.mode
     if access.command is not None:
         from kiosk_tui.permissions.commands import Command
 
         command = Command(access.command, access.cwd or policy.root)
+        if placement.wanted(policy):
+            policy, placed = placement.place(access, command, policy)
     verdict = _decide(access, command, policy)
-    if verdict.decision == "ask" and policy.mode == "dontAsk":
+    if placed:
+        verdict = placement.combine(verdict, placed)
+    if verdict.decision == "ask" and mode == "dontAsk":
         verdict = replace(verdict, decision="deny", reason=f"{verdict.reason}, and dontAsk mode never asks")
     if verdict.suggestions and not _would_pass(verdict.suggestions, access, command, policy):
         return replace(verdict, suggestions=())

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.text import Json, text_block
 from kiosk_tui.contracts.tool import Outcome, Progress, Status, Tool, ToolError, Workspace
+from kiosk_tui.integrations.tasks import finish
 from kiosk_tui.tools.output import FILE_LIMIT, ROOM, Capture
 from kiosk_tui.tools.paths import valid_text
-from kiosk_tui.tools.schema import STRING, inputs
+from kiosk_tui.tools.schema import BOOLEAN, STRING, inputs
 from kiosk_tui.tools.shell import PREFIX, Shell
 
 if TYPE_CHECKING:
     from kiosk_tui.integrations.processes import Job, Supervisor
+    from kiosk_tui.permissions.sandbox.enclosure import Enclosure, Sandbox
 
 DEFAULT_TIMEOUT = 120_000  # milliseconds
 MAX_TIMEOUT = 3_600_000
@@ -29,26 +31,47 @@ class Bash(Tool):
     name = "Bash"
     main_input = "command"
     schema = inputs(
-        {"command": STRING}, {"description": STRING, "timeout": {"type": "integer", "minimum": 1}}
+        {"command": STRING},
+        {
+            "description": STRING,
+            "timeout": {"type": "integer", "minimum": 1},
+            "dangerouslyDisableSandbox": BOOLEAN,
+        },
     )
 
     def __init__(self, workspace: Workspace, default_timeout: int = DEFAULT_TIMEOUT) -> None:
         super().__init__(workspace)
         self._default_timeout = default_timeout
         self._supervisor: Supervisor | None = None
+        self._sandbox: Sandbox | None = None
 
     def access(self, input: Json) -> Access:
         return Access(self.name, input, command=input["command"], cwd=self.workspace.cwd)
 
     async def run(self, input: Json, progress: Progress) -> Outcome:
+        return await self._run(input, progress, None)
+
+    async def run_contained(self, input: Json, progress: Progress) -> Outcome:
+        from kiosk_tui.permissions.sandbox.enclosure import Sandbox
+
+        if not self.workspace.policy:
+            return await super().run_contained(input, progress)
+        self._sandbox = self._sandbox or Sandbox()
+        enclosure = await asyncio.to_thread(
+            self._sandbox.prepare, self.workspace.policy(), self.workspace.environment
+        )
+        return await self._run(input, progress, enclosure)
+
+    async def _run(self, input: Json, progress: Progress, enclosure: "Enclosure | None") -> Outcome:
         if not input["command"].strip():
             raise ToolError("The command is empty.")
         supervisor = await self._supervise()
         # A command that was meant for one directory could do harm in another.
         if note := self._leave_lost_directory():
             raise ToolError(f"{note} The command was not run: send it again if it suits that directory.")
-        with contextlib.closing(Shell(input["command"], self.workspace.environment)) as shell:
-            run = _Run(supervisor, shell, self.workspace, progress)
+        environment = (enclosure or self.workspace).environment
+        with contextlib.closing(Shell(input["command"], environment)) as shell:
+            run = _Run(supervisor, shell, self.workspace, progress, enclosure)
             timeout = min(input.get("timeout", self._default_timeout), MAX_TIMEOUT)
             await run.wait(timeout, stop="timeout" in input)
         if note := self._leave_lost_directory():
@@ -58,6 +81,8 @@ class Bash(Tool):
     async def close(self) -> None:
         if self._supervisor:
             await self._supervisor.close()
+        if self._sandbox:
+            await finish(self._sandbox.close)
 
     async def _supervise(self) -> "Supervisor":
         if self._supervisor is None:
@@ -83,7 +108,12 @@ class _Run:
     """One command, from its start to its result."""
 
     def __init__(
-        self, supervisor: "Supervisor", shell: Shell, workspace: Workspace, progress: Progress
+        self,
+        supervisor: "Supervisor",
+        shell: Shell,
+        workspace: Workspace,
+        progress: Progress,
+        enclosure: "Enclosure | None",
     ) -> None:
         self.notes: list[str] = []
         self._status: Status = "ok"
@@ -98,8 +128,14 @@ class _Run:
         self._capture = Capture(workspace.spill_folder, ROOM)
         self._streamed = 0
         self._left_running = False
+        self._enclosure = enclosure
+        wrapper, descriptors = enclosure.open() if enclosure else ([], [])
         self._job: Job = supervisor.start(
-            shell.argv, workspace.cwd, shell.environment, self._take, [shell.descriptor]
+            wrapper + shell.argv,
+            workspace.cwd,
+            shell.environment,
+            self._take,
+            [shell.descriptor, *descriptors],
         )
 
     async def wait(self, milliseconds: int, stop: bool) -> None:
@@ -107,7 +143,7 @@ class _Run:
         limit = f"{milliseconds / 1000:g} s"
         try:
             if await self._exits_within(milliseconds / 1000):
-                self._note_exit(await self._job.survivors())
+                self._note_exit(await self._survivors())
             elif stop:
                 await self._stop("error", "timed out", f"Timed out and was stopped after {limit}.")
             else:
@@ -118,9 +154,14 @@ class _Run:
             self._supervisor.watch(self._job, self._end)
         else:
             self._supervisor.release(self._job)
-            self._capture.end()
+            self._release()
 
     async def outcome(self) -> Outcome:
+        if self._enclosure:
+            # A pipe can hide the failure from the exit code.
+            self.notes += filter(
+                None, (await finish(self._enclosure.set_aside), self._enclosure.advice(self._capture.tail))
+            )
         if self._left_running and self._job.can_print:
             self._capture.save()
             self.notes.append(f"{await self._capture.whereabouts()} as it comes.")
@@ -143,6 +184,15 @@ class _Run:
                 self._progress(self._capture.tail[-min(fresh, PROGRESS_SIZE) :])
         return self._job.exited.done()
 
+    async def _survivors(self) -> dict[int, str]:
+        """A sandbox leaves none: no later command could reach or stop them."""
+        found = await self._job.survivors()
+        if not (self._enclosure and found):
+            return found
+        await self._job.stop()
+        self.notes.append("What it left running was stopped: in the sandbox, nothing outlasts its command.")
+        return {}
+
     async def _stop(self, status: Status, summary: str, note: str) -> None:
         await self._job.stop()
         self._status, self._summary = status, summary
@@ -150,7 +200,8 @@ class _Run:
 
     def _note_running(self, limit: str) -> None:
         self._left_running, self._summary = True, "still running"
-        self.notes.append(f"Still running after {limit}. To stop it: kill -- -{self._job.pid}")
+        outside = ", from outside the sandbox" * bool(self._enclosure)
+        self.notes.append(f"Still running after {limit}. To stop it{outside}: kill -- -{self._job.pid}")
 
     def _note_exit(self, survivors: dict[int, str]) -> None:
         self._job.drain()
@@ -172,7 +223,12 @@ class _Run:
 
     def _end(self) -> None:
         self._capture.add(f"\n[Ended: {_ending(self._job.exited.result())}]\n")
+        self._release()
+
+    def _release(self) -> None:
         self._capture.end()
+        if self._enclosure:
+            self._enclosure.close()
 
 
 def _ending(code: int) -> str:

@@ -26,9 +26,12 @@ def main() -> None:
     if sys.version_info >= (3, 15):
         sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").startswith(_LAZY_PACKAGES))
         sys.set_lazy_imports("all")
-    arguments = _parser().parse_intermixed_args()
     try:
-        status = _run(arguments)
+        status = (
+            _subcommand(sys.argv[1], sys.argv[2:])
+            if sys.argv[1:2] in (["mcp"], ["doctor"])
+            else _run(_parser().parse_intermixed_args())
+        )
     except KioskError as error:
         print(f"kiosk: {visible(str(error))}", file=sys.stderr)
         status = 1
@@ -40,7 +43,10 @@ def main() -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="kiosk", description="A full-screen coding agent.", allow_abbrev=False
+        prog="kiosk",
+        description="A full-screen coding agent.",
+        epilog="Also: kiosk doctor [--json], kiosk mcp add|list|remove",
+        allow_abbrev=False,
     )
     add = parser.add_argument
     add("prompt", nargs="*", help="what to ask first")
@@ -59,6 +65,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--append-system-prompt", metavar="TEXT", help="add this to the system prompt")
     add("--max-turns", type=_positive, metavar="N", help="stop a turn after N requests")
     add("--max-budget-usd", type=_dollars, metavar="USD", help="spend no more than this in this run")
+    add("--mcp-config", action="append", default=[], metavar="FILE", help="more MCP servers: a file, or JSON")
+    add("--plugin-dir", action="append", default=[], type=Path, metavar="DIR", help="load this plugin too")
 
     add = parser.add_argument_group("permissions").add_argument
     add("--permission-mode", choices=[*MODES, "manual"], metavar="MODE", help=", ".join(MODES))
@@ -94,13 +102,22 @@ def _dollars(text: str) -> float:
     return amount
 
 
-def _run(arguments: argparse.Namespace) -> int:
+def _root() -> Path:
     try:
-        root = Path.cwd()
+        return Path.cwd()
     except OSError:
         raise KioskError("The working directory no longer exists. Change to one that does.") from None
+
+
+def _subcommand(name: str, arguments: list[str]) -> int:
+    from kiosk_tui.headless import doctor, mcp_cli
+
+    return (doctor.main if name == "doctor" else mcp_cli.main)(arguments, _root())
+
+
+def _run(arguments: argparse.Namespace) -> int:
     options = Options(
-        root=root,
+        root=_root(),
         model=arguments.model,
         effort=arguments.effort,
         mode="default" if arguments.permission_mode == "manual" else arguments.permission_mode,
@@ -109,6 +126,8 @@ def _run(arguments: argparse.Namespace) -> int:
         max_turns=arguments.max_turns,
         max_budget_usd=arguments.max_budget_usd,
         append_system_prompt=arguments.append_system_prompt,
+        plugin_folders=tuple(path.expanduser().absolute() for path in arguments.plugin_dir),
+        mcp_configs=tuple(arguments.mcp_config),
         trust=arguments.trust,
         prompt=" ".join(arguments.prompt),
         resume=arguments.resume,

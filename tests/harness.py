@@ -68,10 +68,12 @@ class Driver:
     def __init__(self, root, answer=Answer(allow=True), **options):  # noqa: B008
         self.workbench = Workbench(Options(root=root, **options), attended=True)
         self.answer = answer
-        self.agrees = True
+        self.agrees, self.choice = True, None
         self.events = []
 
     async def open(self, *stored):
+        if not self.workbench.is_open:
+            await self.workbench.load()
         await self.workbench.open(self._receive, *stored or [self.workbench.requested()])
         await self.workbench.conversation.ledger.load_prices()
         self.replayed, self.events = self.events, []
@@ -112,6 +114,10 @@ class Driver:
 
     async def report(self, title, text, keys):
         self.show(title, text)
+
+    async def choose(self, title, choices, about="", diffs=()):
+        self.show(title, about)
+        return self.choice
 
     async def confirm(self, title, about):
         self.show(title, about)

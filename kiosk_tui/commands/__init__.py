@@ -1,5 +1,25 @@
 """Slash commands, shared by both front ends. Importing a module registers its commands."""
 
-from kiosk_tui.commands import access, context, conversations, permissions, rewind, tuning, usage
+from kiosk_tui.commands import (
+    access,
+    context,
+    conversations,
+    extensions,
+    memory,
+    permissions,
+    rewind,
+    tuning,
+    usage,
+)
 
-__all__ = ["access", "context", "conversations", "permissions", "rewind", "tuning", "usage"]
+__all__ = [
+    "access",
+    "context",
+    "conversations",
+    "extensions",
+    "memory",
+    "permissions",
+    "rewind",
+    "tuning",
+    "usage",
+]

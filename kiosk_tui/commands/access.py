@@ -28,6 +28,8 @@ async def login(host: Host, argument: str) -> None:
 @command("trust", during_turn=False)
 async def trust(host: Host, argument: str) -> None:
     """Decide whether this project's own settings apply."""
+    if host.workbench.is_open:
+        await host.workbench.reread_settings()
     settings, root = host.workbench.settings, host.workbench.options.root
     if settings.trusted:
         return host.show(
@@ -62,7 +64,7 @@ async def _store_server(host: Host) -> bool:
     about = "The address of a server that speaks the Messages API."
     if not (
         url := await host.ask(
-            "Local server", about, host.workbench.client.base_url or "http://127.0.0.1:8080"
+            "Local server", about, host.workbench.configuration.client.base_url or "http://127.0.0.1:8080"
         )
     ):
         return False
@@ -81,7 +83,7 @@ async def _store_server(host: Host) -> bool:
 
 async def _reopen(host: Host) -> None:
     workbench = host.workbench
-    journal = workbench.session.conversation.journal
-    stored = find_conversation(workbench.options.root, journal.id) if journal.stored else None
-    workbench.reload()
-    await host.open(stored)
+    await workbench.load()
+    if workbench.is_open:
+        journal = workbench.conversation.journal
+        await host.open(find_conversation(workbench.options.root, journal.id) if journal.stored else None)

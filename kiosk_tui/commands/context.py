@@ -141,8 +141,7 @@ async def autocompact(host: Host, argument: str) -> None:
         except ValueError as expected:
             raise KioskError(f"{argument!r} is not `auto` or {expected}.") from None
         save_setting("autocompact", wanted)
-        host.workbench.reread_settings()
-        session.room.wanted = wanted
+        await host.workbench.reread_settings()
     room, held = session.room, thousands(session.asker.model.window)
     how = (
         "automatic"

@@ -3,6 +3,7 @@
 import time
 
 from kiosk_tui.commands.registry import Choice, Host, all_commands, columns, command
+from kiosk_tui.context.items import opening
 from kiosk_tui.contracts.records import Title
 from kiosk_tui.contracts.text import count
 from kiosk_tui.store.history import find_conversation, stored_conversations
@@ -14,6 +15,11 @@ MAX_LISTED = 200
 async def help_(host: Host, argument: str) -> None:
     """List the commands and the keys."""
     host.show("Commands", columns([(command.usage, command.description) for command in all_commands()]))
+    if more := host.workbench.session.inbox.commands():
+        host.show(
+            "Skills and prompts",
+            columns([(f"/{name}", opening(about, 90)) for name, (_, about) in more.items()]),
+        )
     if keys := host.keys():
         host.show("Keys", columns(keys))
 

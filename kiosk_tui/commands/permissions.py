@@ -31,11 +31,11 @@ async def permissions(host: Host, argument: str) -> None:
     if verb in _ORDER:
         save_rules(root, cast(Decision, verb), split_rules(rest))
     elif verb == "remove":
-        _remove(host, rest.strip())
+        await _remove(host, rest.strip())
     elif verb:
         return _explain(host, rest if verb == "check" else argument)
     if verb:
-        workbench.reread_settings()
+        await workbench.reread_settings()
     rules = sorted(gate.policy.rules, key=lambda rule: _ORDER.index(rule.decision))
     own = settings_file(root).parent.name
     rows = [
@@ -67,10 +67,10 @@ async def plan(host: Host, argument: str) -> None:
     )
 
 
-def _remove(host: Host, text: str) -> None:
+async def _remove(host: Host, text: str) -> None:
     workbench = host.workbench
     forgotten = workbench.session.gate.forget(text)
-    workbench.reread_settings()
+    await workbench.reread_settings()
     held = [rule for rule in workbench.settings.rules if rule.text == text]
     if not (held or forgotten):
         raise KioskError(f"There is no rule {text}. /permissions lists them.")

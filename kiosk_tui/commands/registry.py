@@ -1,7 +1,7 @@
 """What a slash command is, and what it may ask of the front end that runs it."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -96,14 +96,19 @@ def all_commands() -> list[Command]:
     return sorted(set(COMMANDS.values()), key=lambda command: command.names)
 
 
-def parse(text: str) -> tuple[Command, str] | None:
-    """None if the text is a message, as one that starts with a path is."""
+def parse(text: str, messages: Collection[str] = ()) -> tuple[Command, str] | None:
+    """None if the text is a message, as one that starts with a path or a name in `messages` is."""
     if not (match := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", text.strip(), re.DOTALL)):
         return None
     if (found := COMMANDS.get(match[1].lower())) is None:
+        if match[1] in messages:
+            return None
         import difflib
 
-        near = "".join(f" Did you mean /{name}?" for name in difflib.get_close_matches(match[1], COMMANDS, 1))
+        near = "".join(
+            f" Did you mean /{name}?"
+            for name in difflib.get_close_matches(match[1], [*COMMANDS, *messages], 1)
+        )
         raise KioskError(f"There is no command /{match[1]}.{near} /help lists them.")
     return found, match[2] or ""
 

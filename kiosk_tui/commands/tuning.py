@@ -18,11 +18,15 @@ async def model(host: Host, argument: str) -> None:
     if not (name := argument or await _pick(host, f"Model: {asker.model.name}", choices)):
         return
     new = find_model(name, host.workbench.settings.context_window)
+    hooking, switch = host.workbench.session.hooking, {"from_model": asker.model.id, "to_model": new.id}
+    if blocked := (await hooking.fire("PreModelSwitch", switch)).blocked:
+        raise KioskError(f"A hook kept the model as it is: {blocked}")
     if new.id == asker.model.id or await _agreed(
         host, f"Change to {new.name}", new.id, asker.fast and new.fast
     ):
         asker.model, asker.fast = new, asker.fast and new.fast
-        _settle(host, "model", name, f"Model: {new.name}")
+        await _settle(host, "model", name, f"Model: {new.name}")
+        await hooking.fire("PostModelSwitch", switch)
 
 
 @command("effort", hint="[level]", during_turn=False)
@@ -41,7 +45,7 @@ async def effort(host: Host, argument: str) -> None:
     if free or await _agreed(host, f"Change the effort to {level}", asker.model.id, asker.fast):
         asker.effort = level
         # The highest level is too dear to become a default by accident.
-        _settle(
+        await _settle(
             host,
             "effort" * (level != EFFORTS[-1]),
             level,
@@ -61,7 +65,7 @@ async def fast(host: Host, argument: str) -> None:
     state = "on" if on else "off"
     if on == asker.fast or await _agreed(host, f"Turn fast mode {state}", asker.model.id, on):
         asker.fast = on
-        _settle(host, "", "", f"Fast mode is {state}")
+        await _settle(host, "", "", f"Fast mode is {state}")
 
 
 @command("config", hint="[key=value]", during_turn=False)
@@ -80,29 +84,27 @@ async def config(host: Host, argument: str) -> None:
         return await _set_style(host, value)
     if value and name in ("model", "effort"):
         return await {"model": model, "effort": effort}[name](host, value)
-    session = host.workbench.session
-    _settle(host, name, value or None, f"Saved: {name} = {value}" if value else f"Removed: {name}")
-    session.room.wanted, session.asker.cache_ttl = (
-        host.workbench.settings.autocompact,
-        host.workbench.settings.cache_ttl,
-    )
-    if name not in ("autocompact", "cache_ttl"):
+    await _settle(host, name, value or None, f"Saved: {name} = {value}" if value else f"Removed: {name}")
+    if name in ("theme", "base_url", "endpoint", "api_key_helper", "context_window"):
         host.show("", "It applies from the next start.")
     return None
 
 
 async def _set_style(host: Host, name: str) -> None:
     session, root = host.workbench.session, host.workbench.options.root
-    choices = [] if name else [Choice(style.name, style.description) for style in styles(root)[0].values()]
+    plugins = host.workbench.settings.extensions.plugins
+    choices = (
+        [] if name else [Choice(style.name, style.description) for style in styles(root, plugins)[0].values()]
+    )
     if not (name := name or await _pick(host, f"Output style: {session.setup.style.name}", choices)):
         return
-    style, asker = find_style(name, root), session.asker
+    style, asker = find_style(name, root, plugins), session.asker
     if style == session.setup.style or await _agreed(
         host, f"Change the style to {style.name}", asker.model.id, asker.fast
     ):
         session.setup.style = style
         session.setup.record_prefix()
-        _settle(host, "output_style", style.name, f"Output style: {style.name}")
+        await _settle(host, "output_style", style.name, f"Output style: {style.name}")
 
 
 def _show_settings(host: Host) -> None:
@@ -143,9 +145,9 @@ async def _agreed(host: Host, change: str, model_id: str, fast: bool) -> bool:
     return await host.confirm(f"{change}?", about)
 
 
-def _settle(host: Host, setting: str, value: object, outcome: str) -> None:
+async def _settle(host: Host, setting: str, value: object, outcome: str) -> None:
     host.workbench.session.setup.record_model()
     if setting:
         save_setting(setting, value)
-        host.workbench.reread_settings()
+        await host.workbench.reread_settings()
     host.show(outcome, "")

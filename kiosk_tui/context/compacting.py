@@ -25,7 +25,7 @@ def find_cut(items: list[Item], tokens: int) -> int:
 def carried_notes(gone: list[Item], kept: list[Item]) -> list[Json]:
     latest = {item.key: item for item in gone + kept if item.lasting}
     return [
-        carried("note", item.label, item.why, item.block, item.key)
+        carried("note", item.label, item.why, item.block, item.key, origin=item.origin)
         for item in latest.values()
         if item in gone
     ]

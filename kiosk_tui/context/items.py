@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from kiosk_tui.contracts.records import (
+    Attachment,
     Compaction,
     Instruction,
     ModelChoice,
@@ -131,6 +132,11 @@ def items_of(record: Record) -> list[Item]:
             return [item]
         case Prompt():
             return [make_item(id, "prompt", opening(record.text), "you wrote it", text_block(record.text))]
+        case Attachment():
+            return [
+                make_item(f"{id}.{index}", "file", record.label, "mentioned with @", block)
+                for index, block in enumerate(record.content)
+            ]
         case Note():
             item = make_item(
                 id, "note", record.topic, "news from Kiosk", text_block(record.text), record.topic
@@ -196,13 +202,24 @@ def _instruction_item(id: str, file: Instruction) -> Item:
     return make_item(id, "instruction", label, file.why, text_block(file.sent), file.path)
 
 
-def carried(kind: Kind, label: str, why: str, block: Json, key: str = "", pinned: bool = False) -> Json:
+def carried(
+    kind: Kind, label: str, why: str, block: Json, key: str = "", pinned: bool = False, origin: str = ""
+) -> Json:
     """An item as a compaction stores it."""
-    return {"kind": kind, "label": label, "why": why, "block": block, "key": key, "pinned": pinned}
+    return {
+        "kind": kind,
+        "label": label,
+        "why": why,
+        "block": block,
+        "key": key,
+        "pinned": pinned,
+        "origin": origin,
+    }
 
 
 def _carried_item(id: str, part: Json) -> Item:
     item = make_item(id, part["kind"], part["label"], part["why"], part["block"], part["key"])
+    item.origin = part["origin"]
     item.pinned, item.lasting = part["pinned"], part["kind"] == "note" and bool(part["key"])
     return item
 

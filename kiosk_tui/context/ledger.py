@@ -95,7 +95,11 @@ class Ledger:
             self._price()
         if isinstance(record, Reply) and tokens.prompt:
             self._judge_cache(record, tokens)
-        elif tokens.read:  # a side request renews what it reads
+        elif tokens.read and record.purpose in (
+            "compaction",
+            "side question",
+            "recap",
+        ):  # they renew what they read
             self.expires = record.at - record.seconds + record.ttl
 
     def _judge_cache(self, reply: Reply, tokens: Tokens) -> None:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable, Iterator
 
 from kiosk_tui.context.items import Item, items_of, opening
-from kiosk_tui.contracts.records import Compaction, Prompt, Record, Reply, Result
+from kiosk_tui.contracts.records import Attachment, Compaction, Note, Prompt, Record, Reply, Result
 from kiosk_tui.contracts.text import count
 
 MAX_HITS = 12
@@ -36,9 +36,9 @@ def search(records: Iterable[Record], present: set[str], query: str) -> str:
 
 def _searchable(records: Iterable[Record], present: set[str]) -> Iterator[Item]:
     for record in records:
-        if isinstance(record, Prompt | Reply | Result | Compaction):
+        if isinstance(record, Prompt | Attachment | Note | Reply | Result | Compaction):
             for item in items_of(record):
-                copy = isinstance(record, Compaction) and item.kind != "summary"
+                copy = item.lasting or (isinstance(record, Compaction) and item.kind != "summary")
                 if not (
                     copy or item.id in present or item.kind == "thinking" or item.label.startswith("Recall ")
                 ):

@@ -1,5 +1,6 @@
 """What all stored conversations have cost lately, and on what."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -27,9 +28,15 @@ class Spending:
         prompt_cost = prices.cost(spend["model"], tokens._replace(output=0), fast) or 0
         for origin, held in spend["origins"].items():
             share = prompt_cost * min(1, held / (tokens.prompt or 1))
-            self.by_origin[origin] += share
+            self._put_down(origin, share)
             rest -= share
-        self.by_origin["conversation" if spend["purpose"] == "main" else spend["purpose"]] += rest
+        self._put_down("conversation" if spend["purpose"] == "main" else spend["purpose"], rest)
+
+    def _put_down(self, origin: str, cost: float) -> None:
+        """What a plugin brought is listed under the plugin as well."""
+        self.by_origin[origin] += cost
+        if plugin := re.match(r"(?:skill |subagent |MCP server plugin:)([^:/]+):", origin):
+            self.by_origin[f"plugin {plugin[1]}"] += cost
 
 
 def spending_since(moment: float) -> Spending:

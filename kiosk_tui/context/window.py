@@ -9,6 +9,7 @@ from kiosk_tui.context.items import Item, Layer, items_of, make_item, result_blo
 from kiosk_tui.context.usage import Tokens
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.records import (
+    Attachment,
     Compaction,
     Instruction,
     ModelChoice,
@@ -52,6 +53,7 @@ class Window:
         self.attributed: list[Item] = []  # the items that have an origin
         self.media: list[Item] = []  # and those that hold images or documents
         self.has_efforts = False
+        self.mid_turn = False  # the model has not finished with the last message
         self.effort = ""  # that of the request; later messages may override it
         self.undone_at = 0  # its size when the user undid a compaction
         self._compacted: tuple[int, list[Item]] | None = None  # the last compaction, and what it replaced
@@ -71,8 +73,9 @@ class Window:
             case Result():
                 self._fill(record)
                 self.loaded = {tool["name"]: tool for tool in record.loads} | self.loaded
-            case Prompt():
+            case Prompt() | Attachment():
                 self._append(items_of(record))
+                self.mid_turn = True
             case Note():
                 self._supersede(record.topic if record.lasting else None, record)
                 self.notes[record.topic] = record.text
@@ -164,10 +167,10 @@ class Window:
 
     def _answer(self, reply: Reply) -> None:
         # A file can change while the model writes. Its reply knows nothing of that, so it goes first.
-        late = [(index, item) for index, item in self._unsent() if item.kind == "instruction"]
+        late = [(index, item) for index, item in self._unsent() if item.layer == "project"]
         for index, _ in late:
             self._swap(index, [])
-        said = items_of(reply)
+        said, self.mid_turn = items_of(reply), reply.stop_reason != "end_turn"
         _settled([*(item for _, item in self._unanswered()), *said])
         self.cached = len(self.items)
         tokens = Tokens.of(reply.usage)

@@ -67,6 +67,11 @@ class PermissionRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class Reconfigured:
+    """Settings, skills or MCP servers have changed."""
+
+
+@dataclass(frozen=True, slots=True)
 class Replay:
     """Between one that begins and one that does not come the records that a rewind has kept."""
 
@@ -79,5 +84,15 @@ class TurnEnded:
     unsent: tuple[str, ...] = ()  # queued messages, handed back because the turn was cut short
 
 
-Event = Record | Requesting | Delta | Retrying | CallRunning | PermissionRequest | Replay | TurnEnded
+Event = (
+    Record
+    | Requesting
+    | Delta
+    | Retrying
+    | CallRunning
+    | PermissionRequest
+    | Reconfigured
+    | Replay
+    | TurnEnded
+)
 Listener = Callable[[Event], None]

@@ -49,6 +49,15 @@ class Prompt(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class Attachment(Record):
+    """What an `@` in a message named."""
+
+    label: str
+    content: list[Json]
+    seen: dict[str, str]
+
+
+@dataclass(slots=True, kw_only=True)
 class Note(Record):
     """News from Kiosk to the model."""
 
@@ -164,7 +173,7 @@ class Compaction(Record):
     reason: str
     keep_from: str  # an item's id; empty if none is kept
     instructions: list[Json]
-    parts: list[Json]  # each has a kind, label, why, key, block and pinned
+    parts: list[Json]  # each has a kind, label, why, key, block, pinned and origin
     before: int  # tokens
     report: str
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kiosk_tui.context import prices
-from kiosk_tui.context.items import Item, make_item
+from kiosk_tui.context.items import Item, estimate, make_item
 from kiosk_tui.context.repairs import without_newest_media
 from kiosk_tui.context.request import join, markers
 from kiosk_tui.context.usage import Tokens
@@ -19,7 +19,7 @@ from kiosk_tui.contracts.records import Rebuild, Reply, Sent, Spend
 from kiosk_tui.contracts.text import Json, text_block
 from kiosk_tui.engine.allowance import Allowance
 from kiosk_tui.engine.conversation import Conversation
-from kiosk_tui.model.catalogue import EFFORT_BETA, Model
+from kiosk_tui.model.catalogue import EFFORT_BETA, Model, find_model
 from kiosk_tui.model.client import Client, Request
 from kiosk_tui.model.failures import RequestFailed
 from kiosk_tui.model.message import Message
@@ -104,6 +104,19 @@ class Asker:
         if not message.text().strip():
             raise KioskError(f"The model gave no answer ({message.stop_reason}). Try again.")
         return message
+
+    async def consult(self, text: str, name: str | None) -> str:
+        """One question with no history, for a prompt hook."""
+        model = find_model(name or "haiku") if self.model.is_claude else self.model
+        parameters, started = model.parameters("low", fast=False), time.monotonic()
+        prompt = Tokens(input=estimate(text))
+        parameters["max_tokens"] = await self.allowance.output_tokens(model.id, False, lambda: prompt, 4000)
+        body = join(parameters, [], [make_item("0", "prompt", "", "", text_block(text))], set(), self.ttl)
+        message = await self.client.send(Request(body, [], "hooks"), lambda _: None)
+        self._record(
+            Spend(model=model.id, usage=message.usage, seconds=time.monotonic() - started, purpose="hooks")
+        )
+        return message.text()
 
     async def _parameters(self) -> Json:
         parameters = self.model.parameters(self.conversation.window.effort, self.fast)

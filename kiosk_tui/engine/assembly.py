@@ -1,118 +1,202 @@
 """Wiring the parts of one session together."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from kiosk_tui.contracts.access import Mode
-from kiosk_tui.contracts.tool import Workspace
-from kiosk_tui.engine.allowance import Allowance
+from kiosk_tui.contracts.text import Json
+from kiosk_tui.contracts.tool import Tool, Workspace
 from kiosk_tui.engine.archive import Archive
 from kiosk_tui.engine.asking import Asker
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.calls import CallRunner
 from kiosk_tui.engine.compaction import Compactor
+from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
+from kiosk_tui.engine.hooking import Hooking
+from kiosk_tui.engine.inbox import Inbox
+from kiosk_tui.engine.mentions import Mentions
 from kiosk_tui.engine.notes import git_state
-from kiosk_tui.engine.options import Options
-from kiosk_tui.engine.planning import Planner, is_planning
+from kiosk_tui.engine.planning import Planner, is_planning, plan_file
 from kiosk_tui.engine.rewinding import Rewinder
 from kiosk_tui.engine.room import Room
 from kiosk_tui.engine.session import Session
 from kiosk_tui.engine.setup import Setup
+from kiosk_tui.engine.skills import Skills
+from kiosk_tui.engine.standing import Standing
+from kiosk_tui.engine.subagents import MAX_DEPTH, Subagents
 from kiosk_tui.engine.toolbox import Toolbox
+from kiosk_tui.integrations.hooks import Hooks
 from kiosk_tui.model.catalogue import DEFAULT_EFFORT, DEFAULT_MODEL, find_model
-from kiosk_tui.model.client import Client, child_environment
+from kiosk_tui.model.client import child_environment
 from kiosk_tui.permissions.policy import Policy
-from kiosk_tui.permissions.rules import Rule
+from kiosk_tui.project.agents import AgentFile
 from kiosk_tui.project.instructions import Instructions
-from kiosk_tui.project.settings import Settings
-from kiosk_tui.store.checkpoints import Checkpoints
+from kiosk_tui.project.memory import memory_folder
 from kiosk_tui.store.folders import config_folder, data_folder, project_folder
+from kiosk_tui.tools.agent import Agent
 from kiosk_tui.tools.catalogue import TOOLS
+from kiosk_tui.tools.mcp import mcp_tools
 from kiosk_tui.tools.past import Compact, Recall
 from kiosk_tui.tools.plan import EnterPlanMode, ExitPlanMode
 from kiosk_tui.tools.search import ToolSearch
+from kiosk_tui.tools.skill import Skill
+
+SERVER_PATIENCE = 5  # seconds that ToolSearch waits for a server that is still connecting
 
 
 @dataclass(frozen=True)
-class Shared:
-    """What all the sessions of a run have in common."""
+class Role:
+    """What makes a session a subagent's."""
 
-    options: Options
-    settings: Settings
-    client: Client
-    allowance: Allowance
-    checkpoints: Checkpoints
-    flag_rules: tuple[Rule, ...]
-    attended: bool  # someone is there to answer prompts
+    agent: AgentFile
+    parent: Session
+    depth: int
 
 
-def assemble(shared: Shared, conversation: Conversation, mode: Mode) -> Session:
-    options, settings, root = shared.options, shared.settings, shared.options.root
-    output = project_folder(root) / "output"
-    plan = project_folder(root) / "plans" / f"{conversation.journal.id}.md"
-    policy = Policy(
-        root=root,
-        rules=shared.flag_rules + settings.rules,
-        mode="plan" if is_planning(conversation) and not options.mode else mode,
-        extra_folders=settings.extra_folders,
-        free_reads=(output,),
-        free_writes=(plan,),
-        protected=(config_folder(), data_folder()),
+def assemble(
+    configuration: Configuration, conversation: Conversation, mode: Mode, role: Role | None = None
+) -> Session:
+    options, settings, root = configuration.options, configuration.settings, configuration.options.root
+    mode = "plan" if is_planning(conversation) and not options.mode else mode
+    gate = (
+        role.parent.gate if role else Gate(Policy(root, mode=mode), conversation.emit, configuration.attended)
     )
-    gate = Gate(policy, conversation.emit, shared.attended)
     workspace = Workspace(
         root=root,
         cwd=root,
-        spill_folder=output / conversation.journal.id,
-        environment=child_environment(),
+        spill_folder=project_folder(root) / "output" / conversation.journal.id,
+        environment=dict(role.parent.runner.workspace.environment) if role else {},
         may_read=gate.may_read,
         seen=conversation.seen,
-        documents=shared.client.endpoint.anthropic,
+        documents=configuration.client.endpoint.anthropic,
     )
+    agent = role.agent if role else None
+    asker = _asker(configuration, conversation, role)
+    hooking = _hooking(conversation, workspace, gate, asker, role)
     instructions = Instructions(root, trusted=settings.trusted, may_read=gate.may_read)
-    instructions.configure(settings)
-    briefing = Briefing(conversation, instructions, root)
-    asker = _asker(shared, conversation)
-    compactor = Compactor(asker, briefing, gate)
-    room = Room(asker, briefing, compactor, settings.autocompact)
-    archive, planner = Archive(conversation, room), Planner(conversation, gate, plan)
-    compactor.carriers.append(planner.carried)
-    toolbox = Toolbox(conversation, gate, shared.client)
-    toolbox.add(*(tool(workspace) for tool in TOOLS), Recall(workspace, archive), Compact(workspace, archive))
-    toolbox.add(
-        ToolSearch(workspace, toolbox), EnterPlanMode(workspace, planner), ExitPlanMode(workspace, planner)
+    briefing = Briefing(
+        conversation, instructions, root, hooking, silent=bool(agent and agent.omit_instructions)
     )
-    rewinder = Rewinder(conversation, shared.checkpoints, root)
-    return Session(
-        options=options,
+    compactor = Compactor(asker, briefing, gate, hooking)
+    room = Room(asker, briefing, compactor)
+    planner = Planner(conversation, gate, plan_file(root, conversation), leads=not role)
+    toolbox = Toolbox(conversation, gate, configuration.client, agent)
+    toolbox.arriving = partial(configuration.servers.settled, SERVER_PATIENCE)
+    setup = Setup(asker, toolbox, options, settings, agent)
+    rewinder = Rewinder(conversation, configuration.checkpoints, root)
+    runner = CallRunner(conversation, workspace, toolbox, gate, hooking, briefing, rewinder)
+    runner.only_reads = bool(role and (role.agent.mode == "plan" or role.parent.runner.only_reads))
+
+    depth = role.depth if role else 0
+    subagents = Subagents(
+        configuration,
+        conversation,
+        lambda child, kind: assemble(configuration, child, mode, Role(kind, session, depth + 1)),
+    )
+    skills = Skills(configuration, runner, briefing, setup, subagents.fork if depth < MAX_DEPTH else None)
+    compactor.carriers += [planner.carried, skills.carried]
+    archive = Archive(conversation, room)
+    tools: list[Tool] = [tool(workspace) for tool in TOOLS]
+    tools += [
+        Recall(workspace, archive),
+        Compact(workspace, archive),
+        ToolSearch(workspace, toolbox),
+        Skill(workspace, skills),
+    ]
+    tools += [Agent(workspace, subagents)] * (depth < MAX_DEPTH)
+    tools += [EnterPlanMode(workspace, planner), ExitPlanMode(workspace, planner)] * (not role)
+    toolbox.add(*tools)
+
+    standing = Standing(conversation, configuration, gate, toolbox, setup, planner, skills)
+    mentions = Mentions(conversation, workspace, gate, configuration.servers)
+    session = Session(
+        options=replace(options, max_turns=role.agent.max_turns) if role else options,
         conversation=conversation,
         gate=gate,
+        hooking=hooking,
         briefing=briefing,
+        inbox=Inbox(
+            conversation, briefing, standing, hooking, gate, room, skills, mentions, configuration.servers
+        ),
         asker=asker,
-        runner=CallRunner(conversation, workspace, toolbox, gate, briefing, rewinder),
+        runner=runner,
         room=room,
-        setup=Setup(asker, toolbox, options, settings),
+        setup=setup,
         toolbox=toolbox,
         planner=planner,
         rewinder=rewinder,
-        git=asyncio.create_task(git_state(root, workspace.environment)),
+        git=role.parent.git if role else asyncio.create_task(git_state(root, child_environment())),
     )
+    configure(session, configuration)
+    return session
 
 
-def _asker(shared: Shared, conversation: Conversation) -> Asker:
+def configure(session: Session, configuration: Configuration) -> None:
+    """Bring a session into line with the settings and the MCP servers, at its start and whenever they change."""
+    settings, root, workspace = configuration.settings, configuration.options.root, session.runner.workspace
+    if not session.hooking.agent:
+        memory = memory_folder(settings, root)
+        skills = {
+            skill.path.parent
+            for skill in settings.extensions.skills
+            if skill.path.name.lower() == "skill.md" and not skill.project
+        }
+        policy = Policy(
+            root=root,
+            rules=configuration.rules,
+            extra_folders=settings.extra_folders,
+            free_reads=(project_folder(root) / "output", *skills),
+            free_writes=(session.planner.path, *filter(None, [memory])),
+            protected=(config_folder(), data_folder()),
+        )
+        session.gate.set_policy(policy)
+        session.hooking.hooks.configured = settings.extensions.hooks
+        session.runner.follow(child_environment())
+    session.briefing.instructions.configure(settings)
+    session.toolbox.borrow(mcp_tools(configuration.servers, workspace))
+    session.room.wanted, session.asker.cache_ttl = settings.autocompact, settings.cache_ttl
+
+
+def _asker(configuration: Configuration, conversation: Conversation, role: Role | None) -> Asker:
     """A resumed conversation keeps its model, and so its cache, unless a flag says otherwise."""
-    options, settings, last = shared.options, shared.settings, conversation.ledger.choice
-    model = find_model(
-        options.model or (last and last.model) or settings.model or DEFAULT_MODEL, settings.context_window
+    options, settings, last = configuration.options, configuration.settings, conversation.ledger.choice
+    name = options.model or (last and last.model) or settings.model or DEFAULT_MODEL
+    effort = options.effort or (last and last.effort) or settings.effort or DEFAULT_EFFORT
+    model, client = find_model(name, settings.context_window), configuration.client
+    if role:
+        parent = role.parent.asker
+        named = role.agent.model and parent.model.is_claude  # a local server has only its own model
+        model = find_model(role.agent.model or "", settings.context_window) if named else parent.model
+        effort = role.agent.effort or parent.effort
+    fast = bool(last and last.fast and model.fast and client.endpoint.anthropic)
+    return Asker(conversation, client, configuration.allowance, model, effort, fast)
+
+
+def _hooking(
+    conversation: Conversation, workspace: Workspace, gate: Gate, asker: Asker, role: Role | None
+) -> Hooking:
+    if role:
+        agent = {"agent_id": conversation.journal.id, "agent_type": role.agent.name}
+        return Hooking(role.parent.hooking.hooks, conversation, agent)
+
+    def common() -> Json:
+        return {
+            "session_id": conversation.journal.id,
+            "transcript_path": str(conversation.journal.path),
+            "cwd": str(workspace.cwd),
+            "permission_mode": gate.policy.mode,
+            "effort": {"level": asker.effort},
+        }
+
+    hooks = Hooks(
+        workspace.root,
+        workspace.environment,
+        common,
+        asker.consult,
+        conversation.tell,
+        workspace.spill_folder,
     )
-    return Asker(
-        conversation,
-        shared.client,
-        shared.allowance,
-        model,
-        effort=options.effort or (last and last.effort) or settings.effort or DEFAULT_EFFORT,
-        fast=bool(last and last.fast and model.fast and shared.client.endpoint.anthropic),
-        cache_ttl=settings.cache_ttl,
-    )
+    return Hooking(hooks, conversation)

@@ -8,7 +8,9 @@ from pathlib import Path
 from kiosk_tui.contracts.records import Instruction, Rebuild
 from kiosk_tui.contracts.text import Json
 from kiosk_tui.engine.conversation import Conversation
+from kiosk_tui.engine.hooking import Hooking
 from kiosk_tui.project.instructions import InstructionFile, Instructions
+from kiosk_tui.project.survey import FOR_FOLDER, FOR_RULE
 from kiosk_tui.project.watcher import Watcher
 
 UPDATE_BUDGET = 20_000  # tokens of piled-up updates at which folding them is worth a cache miss
@@ -18,7 +20,16 @@ _PATH_LIKE = re.compile(r"[\w~.\-/]+")
 
 
 class Briefing:
-    def __init__(self, conversation: Conversation, instructions: Instructions, root: Path) -> None:
+    def __init__(
+        self,
+        conversation: Conversation,
+        instructions: Instructions,
+        root: Path,
+        hooking: Hooking,
+        silent: bool,
+    ) -> None:
+        """A `silent` one gives the model no instructions at all."""
+        self._hooking, self._silent = hooking, silent
         self.instructions = instructions
         self._conversation = conversation
         self._root = root
@@ -39,12 +50,17 @@ class Briefing:
 
     def sync(self) -> bool:
         """Record how the disk differs from the window. True if a file came into force."""
+        if self._silent:
+            return False
         window, loaded = self._conversation.window, False
         files = {str(file.path): file for file in self.instructions.refresh()}
         for path, file in files.items():
             current = window.instructions.get(path)
             if (current is None or current.text != file.text) and path not in window.dropped_files:
                 loaded |= current is None
+                self._hooking.notify(
+                    "InstructionsLoaded", {"file_path": path, "load_reason": _load_reason(file)}
+                )
                 self._conversation.record(_news(file, window.known.get(path), changed=current is not None))
         for path in window.instructions.keys() - files.keys():
             gone = window.instructions[path]
@@ -83,7 +99,11 @@ class Briefing:
         return self.afresh()
 
     def afresh(self) -> list[Json]:
-        return [asdict(_news(file, None, changed=False)) for file in self.instructions.refresh()]
+        return [
+            asdict(_news(file, None, changed=False))
+            for file in self.instructions.refresh()
+            if not self._silent
+        ]
 
     def fold_if_piled_up(self) -> None:
         window = self._conversation.window
@@ -135,6 +155,11 @@ def _news(file: InstructionFile, known: str | None, changed: bool) -> Instructio
         text=file.text,
         sent=sent,
     )
+
+
+def _load_reason(file: InstructionFile) -> str:
+    reasons = {FOR_RULE: "path_glob_match", FOR_FOLDER: "nested_traversal", "imported": "include"}
+    return next((reason for start, reason in reasons.items() if file.why.startswith(start)), "session_start")
 
 
 def _tagged(label: str, about: str, body: str) -> str:

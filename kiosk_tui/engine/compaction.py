@@ -14,6 +14,7 @@ from kiosk_tui.contracts.text import Json, count, decode, prompt, text_block, th
 from kiosk_tui.engine.asking import Asker
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.gate import Gate
+from kiosk_tui.engine.hooking import Hooking
 from kiosk_tui.model.failures import RequestFailed
 
 FILES, FILE_TOKENS = 5, 5_000
@@ -23,7 +24,8 @@ Learn = Callable[[RequestFailed], None]
 
 
 class Compactor:
-    def __init__(self, asker: Asker, briefing: Briefing, gate: Gate) -> None:
+    def __init__(self, asker: Asker, briefing: Briefing, gate: Gate, hooking: Hooking) -> None:
+        self._hooking = hooking
         self.carriers: list[Callable[[], list[Json]]] = []  # each gives parts that must outlast a compaction
         self._asker = asker
         self._conversation = asker.conversation
@@ -39,6 +41,11 @@ class Compactor:
             raise KioskError(
                 "There is nothing to compact yet: the model has not answered since the start or the last time."
             )
+        trigger = {"trigger": "manual" if reason.startswith("you") else "auto"}
+        if blocked := (
+            await self._hooking.fire("PreCompact", trigger | {"custom_instructions": directive})
+        ).blocked:
+            raise KioskError(f"A hook stopped the compaction: {blocked}")
         summary = await self.summarise(directive, budget(), learn)
         files = await asyncio.to_thread(self._files, budget() // 6)
 
@@ -64,6 +71,9 @@ class Compactor:
                 report=_report(gone, kept, summary, messages, files),
             )
         )
+        self._hooking.notify("PostCompact", trigger | {"compact_summary": summary})
+        if not self._hooking.agent:
+            await self._hooking.fire("SessionStart", {"source": "compact"})
 
     async def summarise(self, directive: str, budget: int, learn: Learn) -> str:
         """From the cache if the window fits; else with results cleared; else in parts."""

@@ -11,7 +11,18 @@ from kiosk_tui.context.timeline import Timeline
 from kiosk_tui.context.window import Window
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Listener, Replay
-from kiosk_tui.contracts.records import Aside, Header, Level, Note, Notice, Rebuild, Record, Result, Rewind
+from kiosk_tui.contracts.records import (
+    Aside,
+    Attachment,
+    Header,
+    Level,
+    Note,
+    Notice,
+    Rebuild,
+    Record,
+    Result,
+    Rewind,
+)
 from kiosk_tui.contracts.text import count, text_block
 from kiosk_tui.store.journal import Journal
 
@@ -110,6 +121,8 @@ class Conversation:
             if record.diff:
                 self.modified.pop(record.target, None)
                 self.modified[record.target] = None
+        elif isinstance(record, Attachment):
+            self.seen.update(record.seen)
         elif isinstance(record, Aside):
             self.last_aside = record
         self.emit(record)

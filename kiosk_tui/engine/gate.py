@@ -1,14 +1,16 @@
-"""The one gate before every call: rules, the mode, then the user."""
+"""The one gate before every call: hooks, rules, the mode, then the user."""
 
 import asyncio
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kiosk_tui.contracts.access import Access, Mode, Verdict
+from kiosk_tui.contracts.access import Access, Decision, Mode, Verdict
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Answer, Listener, PermissionRequest
 from kiosk_tui.contracts.records import Notice
+from kiosk_tui.engine.hooking import Hooking
+from kiosk_tui.integrations.hooks import Said
 from kiosk_tui.permissions.policy import Policy, judge, may_read
 from kiosk_tui.permissions.rules import Rule, parse_rule
 from kiosk_tui.project.saved import save_rules
@@ -23,60 +25,115 @@ class Ruling:
 
 
 class Gate:
+    """Subagents share their parent's, so they can never do more than it can."""
+
     def __init__(self, policy: Policy, emit: Listener, attended: bool) -> None:
         self.policy = policy
         self._emit = emit
         self._attended = attended
-        self._granted: tuple[Rule, ...] = ()  # for this conversation only
+        self._configured = policy.rules
+        self._granted: tuple[Rule, ...] = ()  # by the user, for this conversation
+        self._lent: tuple[Rule, ...] = ()  # by skills, until the user's next message
+
+    @property
+    def lasting_policy(self) -> Policy:
+        """Without what skills have lent, which is too brief to be worth a change of tools."""
+        return replace(self.policy, rules=self._configured)
 
     def judge(self, access: Access) -> Verdict:
-        return judge(access, self.policy)
+        verdict = judge(access, self.policy)
+        if self.policy.mode == "plan" and verdict.decision == "ask" and verdict.written:
+            return replace(
+                verdict, decision="deny", reason="plan mode changes no files until the plan is approved"
+            )
+        return verdict
 
     def may_read(self, path: Path) -> bool:
         return may_read(path, self.policy)
 
+    def heed(self, said: Said, access: Access, verdict: Verdict) -> Verdict:
+        """A hook can always tighten a verdict. Its allow counts as an allow rule does, and no more."""
+        because = f": {said.blocked or said.reason}" * bool(said.blocked or said.reason)
+        if said.blocked or said.halt or said.decision == "deny":
+            return replace(verdict, decision="deny", reason=f"a hook denied it{because}")
+        if said.decision == "ask" and verdict.decision == "allow":
+            decision: Decision = "deny" if self.policy.mode == "dontAsk" else "ask"
+            return replace(verdict, decision=decision, reason=f"a hook asks{because}", suggestions=())
+        if said.decision == "allow" and verdict.decision != "allow":
+            rule = parse_rule(access.tool, "allow", "a hook", self.policy.root)
+            allowed = judge(access, replace(self.policy, rules=(*self.policy.rules, rule)))
+            return (
+                replace(allowed, reason=f"a hook allowed it{because}")
+                if allowed.decision == "allow"
+                else verdict
+            )
+        return verdict
+
     def set_mode(self, mode: Mode) -> None:
         self.policy = replace(self.policy, mode=mode)
 
-    def set_rules(self, rules: tuple[Rule, ...]) -> None:
-        """Those from flags and files. What the user allowed for this conversation stays."""
-        self.policy = replace(self.policy, rules=rules + self._granted)
+    def set_policy(self, policy: Policy) -> None:
+        """As flags and files have it. The mode stays, and so does what was allowed in this conversation."""
+        self.policy, self._configured = replace(policy, mode=self.policy.mode), policy.rules
+        self._join_rules()
+
+    def lend(self, rules: tuple[Rule, ...]) -> None:
+        self._lent += rules
+        self._join_rules()
+
+    def end_loans(self) -> None:
+        if self._lent:
+            self._lent = ()
+            self._join_rules()
 
     def forget(self, text: str) -> bool:
         """Take back a rule that was allowed for this conversation."""
-        gone = [rule for rule in self._granted if rule.text == text]
-        self._granted = tuple(rule for rule in self._granted if rule not in gone)
-        self.policy = replace(
-            self.policy, rules=tuple(rule for rule in self.policy.rules if rule not in gone)
-        )
-        return bool(gone)
+        before, self._granted = self._granted, tuple(rule for rule in self._granted if rule.text != text)
+        self._join_rules()
+        return before != self._granted
 
-    async def ask(
-        self,
-        tool: str,
-        target: str,
-        verdict: Verdict,
-        command: str = "",
-        diff: str = "",
-        plan: Path | None = None,
-    ) -> Answer | None:
+    async def ask(self, request: PermissionRequest) -> Answer | None:
         """None if nobody is there."""
         if not self._attended:
             return None
-        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._emit(PermissionRequest(tool, target, command, diff, verdict, future, plan))
-        return await future
+        self._emit(request)
+        return await request.answer
 
-    async def rule(self, access: Access, verdict: Verdict, target: str, diff: str) -> Ruling:
-        """The last word on a call. Where the verdict is to ask, that is the user's."""
+    async def rule(
+        self, access: Access, verdict: Verdict, target: str, diff: str, hooking: Hooking
+    ) -> Ruling:
+        """The last word on a call. Where the verdict is to ask, that is a hook's or the user's."""
+        about = {"tool_name": access.tool, "tool_input": access.input}
+        interrupt = False
+        if verdict.decision == "ask":
+            said = await hooking.fire("PermissionRequest", about | {"permission_suggestions": []}, access)
+            # Its allow is for the input that was judged.
+            if said.decision != "allow" or said.updated_input in (None, access.input):
+                verdict, interrupt = self.heed(said, access, verdict), said.interrupt
         if verdict.decision == "allow":
             return Ruling(True, verdict.reason)
         if verdict.decision == "deny":
-            return Ruling(False, verdict.reason, f"Denied: {verdict.reason}. Do not try another route to it.")
+            hooking.notify("PermissionDenied", about | {"reason": verdict.reason})
+            return Ruling(False, verdict.reason, f"Denied: {verdict.reason}", interrupt)
+        if self._attended:
+            message = f"Kiosk needs your permission to use {access.tool}"
+            hooking.notify("Notification", {"notification_type": "permission_prompt", "message": message})
         # A call with neither a command nor a diff is shown by all of its input.
         plain = access.command is not None or diff or access.reads
         shown = target if plain else json.dumps(access.input, ensure_ascii=False, indent=2)
-        if (answer := await self.ask(access.tool, shown, verdict, access.command or "", diff)) is None:
+        source = hooking.agent.get("agent_type", "")
+        future = asyncio.get_running_loop().create_future()
+        return self._answered(
+            await self.ask(
+                PermissionRequest(
+                    access.tool, shown, access.command or "", diff, verdict, future, source=source
+                )
+            ),
+            verdict,
+        )
+
+    def _answered(self, answer: Answer | None, verdict: Verdict) -> Ruling:
+        if answer is None:
             why = f"needs approval: {verdict.reason}"
             return Ruling(False, why, f"Denied: this {why}, and nobody is here to give it. Go on without it.")
         if answer.allow:
@@ -92,9 +149,10 @@ class Gate:
 
     def _remember(self, answer: Answer) -> None:
         root, source = self.policy.root, "this project" if answer.save else "this conversation"
-        rules = tuple(parse_rule(text, "allow", f"your rules for {source}", root) for text in answer.rules)
-        self._granted += rules
-        self.policy = replace(self.policy, rules=self.policy.rules + rules)
+        self._granted += tuple(
+            parse_rule(text, "allow", f"your rules for {source}", root) for text in answer.rules
+        )
+        self._join_rules()
         if answer.save:
             try:
                 save_rules(root, "allow", answer.rules)
@@ -102,3 +160,8 @@ class Gate:
                 self._emit(
                     Notice(level="warning", text=f"The rule holds only for this conversation. {error}")
                 )
+
+    def _join_rules(self) -> None:
+        saved = {rule.text for rule in self._configured if rule.decision == "allow"}
+        granted = tuple(rule for rule in self._granted if rule.text not in saved)
+        self.policy = replace(self.policy, rules=self._configured + granted + self._lent)

@@ -17,6 +17,8 @@ class Options:
     max_turns: int | None = None
     max_budget_usd: float | None = None
     append_system_prompt: str | None = None
+    plugin_folders: tuple[Path, ...] = ()
+    mcp_configs: tuple[str, ...] = ()
     trust: bool = False
     prompt: str = ""
     latest: bool = False  # go on with the latest conversation

@@ -1,16 +1,18 @@
 """Plan mode: nothing changes until the user has approved a plan, which is a file that they can edit."""
 
+import asyncio
 from pathlib import Path
 
 from kiosk_tui.context.items import carried
 from kiosk_tui.contracts.access import Mode, Verdict
+from kiosk_tui.contracts.events import PermissionRequest
 from kiosk_tui.contracts.text import Json, prompt, text_block
 from kiosk_tui.contracts.tool import Outcome, ToolError
 from kiosk_tui.engine import notes
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
 from kiosk_tui.project.disk import read_text
-from kiosk_tui.store.folders import make_private
+from kiosk_tui.store.folders import make_private, project_folder
 
 MAX_BYTES = 256 * 1024
 TOPIC = "mode"
@@ -19,8 +21,10 @@ _OFF = "Plan mode is off: you may make changes."
 
 
 class Planner:
-    def __init__(self, conversation: Conversation, gate: Gate, path: Path) -> None:
+    def __init__(self, conversation: Conversation, gate: Gate, path: Path, leads: bool) -> None:
+        """A subagent does not lead: the gate holds it to plan mode, but the plan is not its affair."""
         self.path = path
+        self._leads = leads
         self._conversation = conversation
         self._gate = gate
         self._before: Mode = "default"
@@ -32,7 +36,7 @@ class Planner:
         return "Plan mode is on."
 
     def tell_mode(self) -> None:
-        if self._gate.policy.mode == "plan":
+        if self._gate.policy.mode == "plan" and self._leads:
             make_private(self.path.parent)
             self._conversation.update(notes.note(TOPIC, prompt("plan").format(path=self.path), lasting=True))
         elif TOPIC in self._conversation.window.notes:
@@ -44,7 +48,10 @@ class Planner:
             raise ToolError("Plan mode is not on, so there is nothing to approve. Go ahead.")
         if not (written := read_plan(self.path)).strip():
             raise ToolError(f"Write the plan to {self.path} first.")
-        answer = await self._gate.ask("Plan", "", Verdict("ask", "the plan is ready"), plan=self.path)
+        future = asyncio.get_running_loop().create_future()
+        answer = await self._gate.ask(
+            PermissionRequest("Plan", "", "", "", Verdict("ask", "it is ready"), future, self.path)
+        )
         if answer is None:
             text = "Denied: nobody is here to approve it. Give the plan as your answer and stop."
             return Outcome([text_block(text)], "not approved", "denied")
@@ -70,6 +77,10 @@ class Planner:
 def is_planning(conversation: Conversation) -> bool:
     """Whether a stored conversation was left in plan mode."""
     return _OFF not in conversation.window.notes.get(TOPIC, _OFF)
+
+
+def plan_file(root: Path, conversation: Conversation) -> Path:
+    return project_folder(root) / "plans" / f"{conversation.journal.id}.md"
 
 
 def read_plan(path: Path) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import threading
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from kiosk_tui.integrations.tasks import finish
 from kiosk_tui.store.checkpoints import Change, Checkpoints, Delta, Mark, Step
 
 MAX_LISTED = 20
+PRUNE_EVERY = 50  # checkpoints
 # What these do lies outside the project's files.
 _BEYOND_FILES = re.compile(
     r"\bgit\b[^;|&\n]*\b(push|commit|merge|rebase|reset|checkout|switch|stash|tag)\b"
@@ -46,7 +48,14 @@ class Rewinder:
         self.checkpoints = checkpoints
         self._conversation = conversation
         self._root = root
-        self._pruned = False
+        self._marks = 0
+        self._warming: threading.Thread | None = None
+
+    def warm(self) -> None:
+        """The first look at a tree is slow, so it starts before a command has to wait for it."""
+        if not self._warming:
+            self._warming = threading.Thread(target=self.checkpoints.before, args=(None,), daemon=True)
+            self._warming.start()
 
     @contextlib.asynccontextmanager
     async def around(self, start: CallStart, access: Access, verdict: Verdict) -> AsyncIterator[None]:
@@ -74,11 +83,10 @@ class Rewinder:
         for start in list(self._conversation.timeline.unfinished.values()):
             if start.mark:
                 mark = Mark.from_json(start.mark)
-                for path in await asyncio.to_thread(self.checkpoints.repair, mark):
-                    self._conversation.tell(
-                        f"Put back {self.name(path)}, which a crash had left half-written.", "warning"
-                    )
                 self._keep(await asyncio.to_thread(self.checkpoints.after, mark))
+                for path in await asyncio.to_thread(self.checkpoints.repair, mark):
+                    text = f"Put back {self.name(path)}, which a crash may have left half-written."
+                    self._conversation.tell(text, "warning")
             elif self._conversation.window.open_calls.get(start.call_id, {}).get("name") == "Bash":
                 self._keep(Delta([], ["what a command changed before Kiosk crashed"]))
 
@@ -129,9 +137,9 @@ class Rewinder:
         return short_path(path, self._root)
 
     def _mark(self, access: Access) -> Mark:
-        if not self._pruned:
-            self._pruned = True
+        if self._marks % PRUNE_EVERY == 0:
             self.checkpoints.prune()
+        self._marks += 1
         return self.checkpoints.before(access.writes or None)
 
     def _keep(self, delta: Delta) -> None:

@@ -26,8 +26,8 @@ Result = TypeVar("Result")
 
 
 class Room:
-    def __init__(self, asker: Asker, briefing: Briefing, compactor: Compactor, wanted: int | None) -> None:
-        self.wanted = wanted  # the budget that the user has set
+    def __init__(self, asker: Asker, briefing: Briefing, compactor: Compactor) -> None:
+        self.wanted: int | None = None  # the budget that the user has set
         self.directive: str | None = None  # the model has asked for a compaction
         self._asker = asker
         self._conversation = asker.conversation

@@ -6,21 +6,34 @@ from kiosk_tui.contracts.text import prompt
 from kiosk_tui.engine.asking import Asker
 from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.toolbox import Toolbox
-from kiosk_tui.model.catalogue import find_model
+from kiosk_tui.model.catalogue import Model, find_model
+from kiosk_tui.project.agents import AgentFile
 from kiosk_tui.project.output_styles import DEFAULT, find_style
 from kiosk_tui.project.settings import Settings
 
 
 class Setup:
-    def __init__(self, asker: Asker, toolbox: Toolbox, options: Options, settings: Settings) -> None:
-        self._asker = asker
+    def __init__(
+        self, asker: Asker, toolbox: Toolbox, options: Options, settings: Settings, role: AgentFile | None
+    ) -> None:
+        self.role = role
+        self._own_model: tuple[Model, str, bool] | None = None
+        self.asker = asker
         self._conversation = conversation = asker.conversation
         self._toolbox = toolbox
         old = conversation.window.prefix_record  # a resumed conversation keeps what it had, and so its cache
-        given = options.append_system_prompt
+        given = role.prompt if role else options.append_system_prompt
         self._appended = given if given is not None else old.appended if old else ""
         try:
-            self.style = find_style(old.style if old else settings.output_style or "", options.root)
+            self.style = (
+                DEFAULT
+                if role
+                else find_style(
+                    old.style if old else settings.output_style or "",
+                    options.root,
+                    settings.extensions.plugins,
+                )
+            )
         except KioskError as error:
             self.style = DEFAULT
             conversation.tell(str(error), "warning")
@@ -49,7 +62,7 @@ class Setup:
             return
         new.reason = _difference(old, new) if old else ""
         self._conversation.record(new)
-        if not self._asker.client.endpoint.anthropic:
+        if not self.asker.client.endpoint.anthropic:
             self._forget_references()
 
     def _forget_references(self) -> None:
@@ -64,8 +77,22 @@ class Setup:
                 Rebuild(reason="this endpoint takes no tool references", replaced=lines)
             )
 
+    def borrow_model(self, name: str | None, effort: str | None) -> None:
+        """A skill's choice, for the rest of the turn."""
+        asker = self.asker
+        if (name and asker.model.is_claude) or effort:
+            self._own_model = self._own_model or (asker.model, asker.effort, asker.fast)
+            asker.model = find_model(name) if name and asker.model.is_claude else asker.model
+            asker.effort, asker.fast = effort or asker.effort, asker.fast and asker.model.fast
+            self.record_model()
+
+    def return_model(self) -> None:
+        if self._own_model:
+            (self.asker.model, self.asker.effort, self.asker.fast), self._own_model = self._own_model, None
+            self.record_model()
+
     def record_model(self) -> None:
-        asker, conversation = self._asker, self._conversation
+        asker, conversation = self.asker, self._conversation
         old = conversation.window.choice
         new = ModelChoice(model=asker.model.id, effort=asker.model.effort(asker.effort), fast=asker.fast)
         stranded = conversation.window.has_efforts and not self._takes_effort_messages
@@ -81,7 +108,7 @@ class Setup:
 
     @property
     def _takes_effort_messages(self) -> bool:
-        return self._asker.model.effort_by_message and self._asker.client.endpoint.anthropic
+        return self.asker.model.effort_by_message and self.asker.client.endpoint.anthropic
 
     @property
     def _awaits_results(self) -> bool:

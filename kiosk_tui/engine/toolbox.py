@@ -3,45 +3,51 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from fnmatch import fnmatchcase
 
+from kiosk_tui.context.clearing import EDITING_TOOLS
 from kiosk_tui.contracts.text import Json, count, text_block
 from kiosk_tui.contracts.tool import Outcome, Tool, ToolError
-from kiosk_tui.engine import notes
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
 from kiosk_tui.model.client import Client
 from kiosk_tui.permissions.policy import hides
+from kiosk_tui.permissions.rules import tool_key
+from kiosk_tui.project.agents import AgentFile
 
 MAX_NAMES = 150  # listed to the model; a search finds the rest too
 
 
 class Toolbox:
-    def __init__(self, conversation: Conversation, gate: Gate, client: Client) -> None:
+    def __init__(
+        self, conversation: Conversation, gate: Gate, client: Client, agent: AgentFile | None
+    ) -> None:
+        self._agent = agent
         self.arriving: Callable[[], Awaitable[None]] | None = None  # waits briefly for tools on their way
         self._conversation = conversation
         self._gate = gate
         self._client = client
         self._own: dict[str, Tool] = {}
-        self._borrowed: dict[str, Tool] = {}
+        self.borrowed: dict[str, Tool] = {}
         self._state: object = None
 
     def add(self, *tools: Tool) -> None:
-        self._own |= {tool.name: tool for tool in tools}
+        self._own |= {tool.name: tool for tool in tools if self._may_have(tool)}
 
     def borrow(self, tools: list[Tool]) -> None:
         """Those of MCP servers, which come and go."""
-        self._borrowed = {tool.name: tool for tool in tools}
+        self.borrowed = {tool.name: tool for tool in tools if self._may_have(tool)}
 
     def get(self, name: str) -> Tool:
         """A deferred tool runs without a search, and a hidden one is for the gate to refuse."""
-        if tool := self._own.get(name) or self._borrowed.get(name):
+        if tool := self._own.get(name) or self.borrowed.get(name):
             return tool
         names = ", ".join(tool.name for tool in self.offered() if not tool.deferred)
         raise ToolError(f"There is no tool named {name}. Use one of: {names}.")
 
     def offered(self) -> list[Tool]:
-        tools = self._borrowed | self._own
-        return [tools[name] for name in sorted(tools) if not hides(name, self._gate.policy)]
+        tools, policy = self.borrowed | self._own, self._gate.lasting_policy
+        return [tools[name] for name in sorted(tools) if not hides(name, policy)]
 
     def definitions(self) -> list[Json]:
         """For the prefix. Where the endpoint cannot defer, what a search has found has to join it."""
@@ -54,17 +60,10 @@ class Toolbox:
         loaded = self._conversation.window.loaded
         return [tool.definition() for tool in self.offered() if not tool.deferred or tool.name in loaded]
 
-    def changed(self) -> bool:
-        """Whether the offer may differ from when this was last called."""
-        state = (self._gate.policy.rules, self._borrowed, len(self._conversation.window.loaded))
-        changed, self._state = state != self._state, state
-        return changed
-
-    def announce(self) -> None:
+    def listing(self) -> str:
         names = [tool.name for tool in self.offered() if tool.deferred]
         more = [f"and {len(names) - MAX_NAMES} more"] * (len(names) > MAX_NAMES)
-        text = f"Tools to load with ToolSearch: {', '.join(names[:MAX_NAMES] + more) or 'none'}"
-        self._conversation.update(notes.note("deferred tools", text, lasting=True))
+        return f"Tools to load with ToolSearch: {', '.join(names[:MAX_NAMES] + more)}" * bool(names)
 
     async def find(self, query: str, most: int) -> Outcome:
         if self.arriving:
@@ -85,6 +84,20 @@ class Toolbox:
             origin=origins.pop() if len(origins) == 1 else "",
             loads=[tool.definition() for tool in found],
         )
+
+    def _may_have(self, tool: Tool) -> bool:
+        if not (agent := self._agent):
+            return True
+
+        def names(listed: tuple[str, ...]) -> bool:
+            patterns = [tool_key(text.partition("(")[0]) for text in listed]
+            return any(
+                fnmatchcase(tool_key(tool.name), f"{each}{rest}") for each in patterns for rest in ("", "__*")
+            )
+
+        writes = agent.mode == "plan" and tool.name in EDITING_TOOLS
+        given = agent.tools is None or names(agent.tools) or tool.name in ("Recall", "ToolSearch")
+        return given and not writes and not names(agent.disallowed_tools)
 
     async def close(self) -> None:
         await asyncio.gather(*(tool.close() for tool in self._own.values()))

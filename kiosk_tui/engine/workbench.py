@@ -1,125 +1,176 @@
-"""Putting the parts together: one project's settings and client, and the conversation that is open."""
+"""What a front end holds: a project's configuration, and the conversation that is open in it."""
 
-import os
+import asyncio
 from collections.abc import Callable
 
 from kiosk_tui.contracts.access import Mode
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.events import Listener
-from kiosk_tui.engine.allowance import Allowance
-from kiosk_tui.engine.assembly import Shared, assemble
+from kiosk_tui.contracts.events import Listener, Reconfigured
+from kiosk_tui.engine.assembly import assemble, configure
+from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.session import Session
-from kiosk_tui.model.client import Client
-from kiosk_tui.permissions.rules import parse_rule, split_rules
-from kiosk_tui.project.settings import load_settings
-from kiosk_tui.store.checkpoints import Checkpoints
-from kiosk_tui.store.folders import project_folder
+from kiosk_tui.project.settings import Settings, differences
+from kiosk_tui.project.watcher import Watcher
 from kiosk_tui.store.history import Stored, conversations_folder, find_conversation
 from kiosk_tui.store.journal import Journal
 
+MAX_PROBLEMS = 6  # shown at once
+
 
 class Workbench:
-    """`attended` says whether someone is there to answer prompts."""
-
     session: Session
     conversation: Conversation  # set before `session`, while its records are replayed
 
     def __init__(self, options: Options, attended: bool) -> None:
         self.options = options
-        self._attended = attended
-        self._flag_rules = (
-            *(parse_rule(rule, "allow", "--allowedTools", options.root) for rule in _split(options.allowed)),
-            *(
-                parse_rule(rule, "deny", "--disallowedTools", options.root)
-                for rule in _split(options.disallowed)
-            ),
-        )
-        self._allowance = Allowance(options.max_budget_usd)
-        self._checkpoints = Checkpoints(options.root, project_folder(options.root) / "checkpoints")
-        self._shadowed: dict[str, str | None] = {}  # the variables that settings have replaced
-        self._open: Session | None = None
-        self.reload()
-        self.starting_mode: Mode = options.mode or self.settings.mode or "default"
+        self.configuration = Configuration(options, attended, self._servers_changed)
+        self.is_open = False
+        self._watcher: Watcher | None = None
+        self._following: asyncio.Task[None] | None = None
+        self._stale = False
+        self._told: set[str] = set()  # problems
 
-    def reload(self) -> None:
-        """Read the settings again. They apply from the next `open`."""
-        for name, value in self._shadowed.items():
-            del os.environ[name]
-            os.environ.update({} if value is None else {name: value})
-        self.settings = settings = load_settings(self.options.root, trust=self.options.trust)
-        self._shadowed = {name: os.environ.get(name) for name in settings.env}
-        os.environ.update(settings.env)
-        self.client = Client(settings.base_url, settings.api_key, settings.endpoint)
-        if self.options.mode == "bypassPermissions" and not settings.bypass_allowed:
-            raise KioskError("The setting disableBypassPermissionsMode forbids that mode. Choose another.")
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings
 
-    def reread_settings(self) -> None:
-        """After saving one that needs neither a new client nor a new session."""
-        self.settings = load_settings(self.options.root, trust=self.options.trust)
-        self.session.gate.set_rules(self._flag_rules + self.settings.rules)
-        self.session.briefing.instructions.configure(self.settings)
+    @property
+    def starting_mode(self) -> Mode:
+        return self.options.mode or self.settings.mode or "default"
+
+    async def load(self) -> None:
+        """Read the settings and make a client, which the next `open` takes up."""
+        self.configuration.adopt(await self.configuration.read())
+        self.configuration.connect()
+
+    async def reread_settings(self) -> None:
+        """Take up all that has changed but the way to the model."""
+        self._adopt(await self.configuration.read())
+
+    def watch(self) -> None:
+        """Follow the instruction files of the open conversation, and all the settings."""
+        self.session.briefing.watch()
+        if not self._watcher:
+            self._watcher = Watcher(lambda: self.settings.folders, self._files_changed)
+            self._watcher.start()
 
     def requested(self) -> Stored | None:
         """The conversation that the command line names."""
         options = self.options
-        if options.resume == "" and not self._attended:
+        if options.resume == "" and not self.configuration.attended:
             raise KioskError("With -p, give -r a conversation's id, or use -c for the latest.")
-        return (
-            find_conversation(options.root, options.resume or "")
-            if options.resume or options.latest
-            else None
-        )
+        named = options.resume or options.latest
+        return find_conversation(options.root, options.resume or "") if named else None
 
     async def open(
         self, emit: Listener, stored: Stored | None = None, left: Callable[[], None] = lambda: None
     ) -> Session:
         """Leave the open conversation and call `left`; open a new one, or a stored one, which is replayed."""
-        mode = self._open.gate.policy.mode if self._open else self.starting_mode
-        if stored and self._open and stored.id == self._open.conversation.journal.id:
-            await self.close_session()  # or its own lock would make it fork
+        source = "resume" if stored else "clear" if self.is_open else "startup"
+        mode = self.session.gate.policy.mode if self.is_open else self.starting_mode
+        if stored and self.is_open and stored.id == self.conversation.journal.id:
+            await self._close_session(source)  # or its own lock would make it fork
         journal = (
             Journal.open(stored.folder) if stored else Journal.new(conversations_folder(self.options.root))
         )
-        conversation = Conversation(journal, emit)
-        await self.close_session()
+        await self._close_session(source)
         left()
-        self.conversation = conversation
-        await conversation.load()
-        self.session = self._open = assemble(self._parts(), conversation, mode)
+        self.conversation = conversation = Conversation(journal, emit)
+        try:
+            await conversation.load()
+        except KioskError:
+            journal.close()
+            raise
+        self.session, self.is_open = assemble(self.configuration, conversation, mode), True
         if stored and stored.id != journal.id:
             conversation.tell("That conversation is open in another Kiosk, so this is a copy of it.")
-        for problem in self.settings.problems:
-            conversation.tell(problem, "warning")
+        self._told.clear()
+        self._tell_problems()
         with conversation.reporting_errors():
-            await self.session.rewinder.recover()
-            conversation.begin(self.options.root)
-            self.session.setup.record_prefix()
-            self.session.setup.record_model()
-            self.session.briefing.sync()
+            await self.session.begin(source)
         return self.session
 
-    async def close_session(self) -> None:
-        if self._open:
-            await self._open.close()
-            self._open = None
-
     async def close(self) -> None:
-        await self.close_session()
-        await self.client.close()
+        if self._watcher:
+            await self._watcher.close()
+        if self._following:
+            self._following.cancel()
+        await self._close_session("prompt_input_exit" if self.configuration.attended else "other")
+        await self.configuration.servers.close()
+        if hasattr(self.configuration, "client"):
+            await self.configuration.client.close()
 
-    def _parts(self) -> Shared:
-        return Shared(
-            self.options,
-            self.settings,
-            self.client,
-            self._allowance,
-            self._checkpoints,
-            self._flag_rules,
-            self._attended,
-        )
+    async def _close_session(self, reason: str) -> None:
+        if self.is_open:
+            self.is_open = False
+            await self.session.close(reason)
 
+    def _adopt(self, settings: Settings) -> None:
+        self.configuration.adopt(settings)
+        if self._watcher:
+            self._watcher.update()
+        self._reconfigure()
 
-def _split(texts: tuple[str, ...]) -> list[str]:
-    return [rule for text in texts for rule in split_rules(text)]
+    def _reconfigure(self) -> None:
+        if self.is_open:
+            with self.conversation.reporting_errors():
+                configure(self.session, self.configuration)
+                self._tell_problems()
+                self.session.refresh()
+            self.conversation.emit(Reconfigured())
+
+    def _servers_changed(self) -> None:
+        asyncio.get_running_loop().call_soon(self._reconfigure)
+
+    def _files_changed(self) -> None:
+        self._stale = True
+        if not self._following or self._following.done():
+            self._following = asyncio.create_task(self._follow())
+
+    async def _follow(self) -> None:
+        while self._stale:
+            self._stale = False
+            old, new = self.settings, await self.configuration.read()
+            changed = differences(old, new)
+            if not self.is_open or not (
+                changed or old.problems != new.problems or old.folders != new.folders
+            ):
+                continue
+            with self.conversation.reporting_errors():
+                if changed and await self._blocked(changed):
+                    continue
+                if changed:
+                    self.conversation.tell(f"Reloaded: {', '.join(changed)}")
+                if not new.trusted and new.grants != old.grants:
+                    text = "What this project asks to run or allow has changed. None of it applies until you /trust it."
+                    self.conversation.tell(text, "warning")
+                self._adopt(new)
+
+    async def _blocked(self, changed: list[str]) -> bool:
+        source = "skills" if changed == ["skills"] else "project_settings"
+        said = await self.session.hooking.fire("ConfigChange", {"source": source})
+        if said.blocked:
+            self.conversation.tell(f"A hook kept the changed settings out: {said.blocked}", "warning")
+        return bool(said.blocked)
+
+    def _tell_problems(self) -> None:
+        connections = self.configuration.servers.connections
+        problems = [
+            *self.settings.problems,
+            *(problem for each in connections.values() for problem in each.problems),
+        ]
+        problems += [
+            f"The MCP server {name} {'needs a sign-in' if each.state != 'failed' else f'failed: {each.error}'}. See /mcp."
+            for name, each in connections.items()
+            if each.state in ("failed", "needs sign-in")
+        ]
+        new = [problem for problem in problems if problem not in self._told]
+        self._told = set(problems)
+        for problem in new[:MAX_PROBLEMS]:
+            self.conversation.tell(problem, "warning")
+        if len(new) > MAX_PROBLEMS:
+            self.conversation.tell(
+                f"`kiosk doctor` lists {len(new) - MAX_PROBLEMS} more problems.", "warning"
+            )

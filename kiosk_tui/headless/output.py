@@ -14,6 +14,7 @@ from kiosk_tui.contracts.text import Json, to_json, visible
 from kiosk_tui.engine.session import Session
 from kiosk_tui.model.message import text_of
 
+_STATES = {"ready": "connected", "connecting": "pending", "needs sign-in": "needs-auth"}
 _SUBTYPES = {"done": "success", "max_turns": "error_max_turns", "max_budget_usd": "error_max_budget_usd"}
 
 
@@ -36,16 +37,21 @@ class Output:
         self._errors: list[str] = []
 
     def begin(self) -> None:
-        session, prefix = self._session, self._session.conversation.window.prefix_record
+        session = self._session
         self._line(
             type="system",
             subtype="init",
             cwd=str(session.options.root),
             model=session.asker.model.id,
-            tools=[tool["name"] for tool in prefix.tools] if prefix else [],
+            tools=[tool.name for tool in session.toolbox.offered()],
             permissionMode=session.gate.policy.mode,
-            slash_commands=sorted(COMMANDS),
-            mcp_servers=[],
+            slash_commands=sorted({*COMMANDS, *session.inbox.commands()}),
+            mcp_servers=[
+                {"name": name, "status": _STATES.get(each.state, each.state)}
+                for name, each in session.inbox.servers.connections.items()
+            ],
+            skills=[skill.name for skill in session.inbox.skills.all()],
+            output_style=session.setup.style.name,
             kiosk_version=__version__,
         )
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kiosk_tui.commands.registry import Choice, columns, parse
+from kiosk_tui.commands.registry import COMMANDS, Choice, columns, parse
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Event
 from kiosk_tui.contracts.records import Notice
@@ -21,6 +21,7 @@ from kiosk_tui.headless.output import Output, warn
 from kiosk_tui.store.history import Stored
 
 MAX_INPUT = 10 * 1024 * 1024
+SERVER_PATIENCE = 10
 INPUT_PATIENCE = 3  # seconds; some callers leave standard input open and never write to it
 
 
@@ -37,8 +38,17 @@ class HeadlessHost:
 
     async def run(self, prompt: str) -> int:
         try:
-            command = parse(prompt)
-            await self.open(self.workbench.requested())
+            stored = self.workbench.requested()
+            await self.workbench.load()
+            servers = self.workbench.configuration.servers
+            is_message = prompt.split()[0].removeprefix("/") not in COMMANDS
+            if is_message:  # the slowest step, so it starts first
+                connecting = asyncio.create_task(self.workbench.configuration.client.connected())
+            await self.open(stored)
+            if is_message or prompt.startswith(("/mcp", "/context")):
+                await servers.settled(SERVER_PATIENCE)  # there is no later turn for a slow one to join
+                await asyncio.sleep(0)
+            command = parse(prompt, self.workbench.session.inbox.commands())
             output = self._output = Output(self.workbench.session, self._format, self._verbose)
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
@@ -46,7 +56,7 @@ class HeadlessHost:
             if command:
                 await command[0].run(self, command[1])
             else:
-                await self.workbench.client.connected()
+                await connecting
                 self.workbench.session.submit(prompt)
             gc.freeze()
             gc.enable()

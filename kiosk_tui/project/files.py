@@ -84,12 +84,12 @@ class Files:
 
         It is parsed again only when it changes, so `parse` must be the same object each time.
         """
-        self._watch(path.parent)
+        self.watch(path.parent)
         if (signature := signature_of(str(path))) is None:
             self._parsed.pop((path, parse), None)
             return None
-        if path.is_symlink():
-            self._watch(path.resolve().parent)
+        if os.path.islink(path):
+            self.watch(path.resolve().parent)
         parsed = self._parsed.setdefault((path, parse), _Parsed(None))
         if parsed.signature != signature:
             parsed.signature = signature if settled(signature) else None
@@ -105,14 +105,14 @@ class Files:
 
     def entries(self, folder: Path) -> list[Path]:
         """What a folder holds, sorted, without hidden names. Empty if it is not there."""
-        self._watch(folder)
+        self.watch(folder)
         try:
             return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
         except OSError:
             return []
 
-    def _watch(self, folder: Path) -> None:
+    def watch(self, folder: Path) -> None:
         """The folder or, until it exists, the nearest one above it."""
-        while folder not in self.folders and not folder.is_dir():
+        while folder not in self.folders and not os.path.isdir(folder):
             folder = folder.parent
         self.folders.add(folder)

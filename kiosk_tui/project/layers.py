@@ -103,6 +103,7 @@ class Layer:
     entries: list[tuple[Key, Any]] = field(default_factory=list)  # one for each item of a list or table
     unsupported: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    fault: str = ""  # why it could not be read at all
 
     def __post_init__(self) -> None:
         self.label = short_path(self.path, self.root)
@@ -115,7 +116,8 @@ class Layer:
             table = parse_table(self._text, self.path.suffix)
             self._read_table(unwrap_saved(table) if self.saved else table, "")
         except FileFault as fault:
-            self.problems.append(visible(fault.at(self.label) + self._fail_safe()))
+            self.fault = visible(fault.at(self.label))
+            self.problems.append(self.fault + self._fail_safe())
             return
         if warning:
             self.problems.append(warning.at(self.label))

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.permissions.rules import Rule
 from kiosk_tui.project import places, saved
-from kiosk_tui.project.files import Section
+from kiosk_tui.project.extensions import Extensions, Sections, Sources, discover
+from kiosk_tui.project.files import Files, Section
 from kiosk_tui.project.keys import INSTRUCTION_FILES, KEYS, Key
 from kiosk_tui.project.layers import Layer
 from kiosk_tui.project.survey import Memory, Policy, Survey
@@ -21,7 +22,7 @@ _VARIABLES = {"model": "ANTHROPIC_MODEL", "effort": "CLAUDE_CODE_EFFORT_LEVEL", 
 _SECRETS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Settings:
     model: str | None = None
     effort: str | None = None
@@ -43,6 +44,9 @@ class Settings:
     trusted: bool = True  # nothing is withheld
     blanket_trust: bool = False  # --trust, which also covers what turns up later
     grants: tuple[str, ...] = ()  # a line for each thing in the project's files that needs trust
+    extensions: Extensions = field(default_factory=Extensions, repr=False)
+    withheld: Extensions = field(default_factory=Extensions, repr=False)  # what there would be with trust
+    folders: set[Path] = field(default_factory=set, repr=False)  # in which a change could alter all this
     values: dict[str, Any] = field(default_factory=dict, repr=False)  # by key, for /config
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)  # key: the files or variable in effect
     unsupported: tuple[tuple[str, str], ...] = ()  # file and key
@@ -79,12 +83,11 @@ class _Merged:
         return tuple(self.items[name] if KEYS[name].shape == "section" else dict.fromkeys(self.items[name]))
 
 
-def load_settings(root: Path, *, trust: bool = False) -> Settings:
-    """`trust` is `--trust`: it holds for this run only."""
+def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = None) -> Settings:
+    """`trust` is `--trust`: it holds for this run only. `sources` remembers what earlier calls have read."""
     root = root.resolve()
-    layers = _layers(root)
-    for layer in layers:
-        layer.read()
+    sources = sources or Sources(Files(root))
+    layers = _read_layers(root, sources)
     _report_overridden(layers)
     problems = [problem for layer in layers for problem in layer.problems]
     try:
@@ -97,10 +100,16 @@ def load_settings(root: Path, *, trust: bool = False) -> Settings:
     excludes = merged.all("instructions.exclude")
     kinds = merged.value("instructions.files") or Settings.instruction_files
     asked = [_grant(*entry) for layer in layers for entry in layer.entries if _needs_trust(layer, *entry)]
+    extensions = _extensions(sources, layers, merged.all, trusted=True)
+    asked += extensions.grants
     grants = tuple(dict.fromkeys(asked + _outside_instructions(root, subfolders, excludes, kinds)))
+    withheld = Extensions()
     trusted = trust or not grants or set(grants) == set(agreed)
     if trusted:
         merged = _Merged(layers, trusted=True)
+    elif extensions.grants:
+        withheld, extensions = extensions, _extensions(sources, layers, merged.all, trusted=False)
+    problems += dict.fromkeys(sources.files.problems)
     env = dict(merged.items["env"])
     problems += _apply_variables(merged, env)
     bypass_allowed = not merged.value("permissions.disable_bypass_permissions_mode")
@@ -132,10 +141,66 @@ def load_settings(root: Path, *, trust: bool = False) -> Settings:
         trusted=trusted,
         blanket_trust=trust,
         grants=grants,
+        extensions=extensions,
+        withheld=withheld,
+        folders=set(sources.files.folders),
         sources=merged.sources,
         unsupported=tuple((layer.label, name) for layer in layers for name in layer.unsupported),
         problems=tuple(problems),
     )
+
+
+def read_theme(root: Path) -> str:
+    """All that the first frame needs."""
+    return _Merged(_read_layers(root, Sources(Files(root))), trusted=False).value("theme") or Settings.theme
+
+
+def differences(old: Settings, new: Settings) -> list[str]:
+    """In a user's words."""
+    kinds = {
+        "hooks": "hooks",
+        "skills": "skills",
+        "agents": "agents",
+        "servers": "MCP servers",
+        "plugins": "plugins",
+    }
+    changed = [
+        words
+        for kind, words in kinds.items()
+        if getattr(old.extensions, kind) != getattr(new.extensions, kind)
+    ]
+    keys = [
+        name
+        for name, key in KEYS.items()
+        if _plain(key, old.values.get(name)) != _plain(key, new.values.get(name))
+    ]
+    return list(
+        dict.fromkeys(keys + changed + ["trust"] * ((old.trusted, old.grants) != (new.trusted, new.grants)))
+    )
+
+
+def _plain(key: Key, value: Any) -> Any:
+    return [section.value for section in value or ()] if key.shape == "section" else value
+
+
+def _read_layers(root: Path, sources: Sources) -> list[Layer]:
+    layers = _layers(root)
+    for index, layer in enumerate(layers):
+        layer.read()
+        if not layer.fault:
+            sources.last_good[layer.path] = layer
+        elif good := sources.last_good.get(layer.path):
+            cause = layer.fault.replace(", so the file is skipped", "")
+            layers[index] = replace(good, problems=[f"{cause} Its last good version stays in use."])
+    return layers
+
+
+def _extensions(sources: Sources, layers: list[Layer], sections: Sections, trusted: bool) -> Extensions:
+    sources.files.begin()
+    for layer in layers:
+        if not layer.managed or layer.path.parent.exists():
+            sources.files.watch(layer.path.parent)
+    return discover(sources, sections, trusted)
 
 
 def _layers(root: Path) -> list[Layer]:

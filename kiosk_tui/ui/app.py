@@ -10,6 +10,7 @@ from textual.app import App, ComposeResult
 
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.engine.workbench import Workbench
+from kiosk_tui.project.settings import read_theme
 from kiosk_tui.ui.driver import Driver
 from kiosk_tui.ui.host import ScreenHost
 from kiosk_tui.ui.theme import STYLES, Palette
@@ -22,8 +23,9 @@ class KioskApp(App[None], inherit_bindings=False):
     AUTO_FOCUS = "Draft"
 
     def __init__(self, workbench: Workbench) -> None:
+        self._stored = workbench.requested()
         super().__init__(driver_class=Driver)
-        palette = Palette(workbench.settings.theme)
+        palette = Palette(read_theme(workbench.options.root))
         self.register_theme(palette.theme)
         self.theme = palette.theme.name
         self.host = ScreenHost(self, workbench, palette)
@@ -36,8 +38,7 @@ class KioskApp(App[None], inherit_bindings=False):
             asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
         # Frames are drawn from the loop's own timers, whose faults would otherwise only be logged.
         asyncio.get_running_loop().set_exception_handler(self._loop_failed)
-        self.host.panes.update(now=True)
-        self.call_after_refresh(lambda: self.run_worker(self.host.start()))
+        self.call_after_refresh(lambda: self.run_worker(self.host.start(self._stored)))
 
     def on_resize(self, event: events.Resize) -> None:
         if self.host.panes.approval.waiting:

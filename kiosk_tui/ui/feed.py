@@ -8,8 +8,10 @@ from typing import overload
 from kiosk_tui.context.items import Item
 from kiosk_tui.contracts.events import CallRunning, Delta, Event, Requesting, Retrying, TurnEnded
 from kiosk_tui.contracts.records import (
+    Attachment,
     Compaction,
     Instruction,
+    Note,
     Notice,
     Pins,
     Prefix,
@@ -114,6 +116,10 @@ class Feed(Sequence[Entry]):
                 self._finish(event, item)
             case Prompt():
                 self.add(Said(event.text))
+            case Attachment():
+                self.add(Remark("info", f"{event.label} · attached", item.tokens if item else 0))
+            case Note() if event.topic.endswith(" hook") or (event.origin and not event.lasting):
+                self.add(Remark("info", f"{event.topic} · added to the context", item.tokens if item else 0))
             case Instruction():
                 text = f"{event.label} · {event.why if event.change == 'loaded' else event.change}"
                 self.add(Remark("info", text, item.tokens if item and event.sent else 0))

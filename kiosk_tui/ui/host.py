@@ -44,21 +44,33 @@ class ScreenHost:
         self.wants_demo = False
         self._app = app
         self._palette = palette
-        self._deferred: list[str] | None = None  # sent while one conversation was giving way to another
+        self.failure: KioskError | None = None  # that kept Kiosk from starting
+        self._deferred: list[str] | None = []  # sent while no conversation could take it
         self.panes = Panes(workbench, palette, Keys(self).intercept)
         self.panes.draft.offer(workbench.options.demo_prompts)
 
-    async def start(self) -> None:
-        """All that can wait until the first frame is on the screen."""
-        options = self.workbench.options
-        self.workbench.session.briefing.watch()
-        if not self.workbench.settings.trusted:
-            await self._reporting(trust(self, ""))
-        if options.resume == "":
+    async def start(self, stored: Stored | None) -> None:
+        """Everything waits until the first frame is up, so that no project is too large to type at once."""
+        workbench, interval = self.workbench, sys.getswitchinterval()
+        sys.setswitchinterval(
+            0.0005
+        )  # or a thread that imports or reads keeps each key waiting for its turns
+        try:
+            await workbench.load()
+            if not workbench.settings.trusted:
+                await self._reporting(trust(self, ""))
+            connecting = asyncio.create_task(workbench.configuration.client.connected())
+            await self.open(stored)
+        except KioskError as error:
+            self.failure = error
+            return self._app.exit(return_code=1)
+        if workbench.options.resume == "":
             await self._reporting(resume(self, ""))
-        await self._reporting(self._connect())
-        if options.prompt:
-            self.send(options.prompt)
+        await self._reporting(self._warm_up(connecting))
+        sys.setswitchinterval(interval)
+        gc.freeze()
+        gc.enable()
+        return self.send(workbench.options.prompt) if workbench.options.prompt else None
 
     def send(self, text: str) -> None:
         if self._deferred is not None:
@@ -67,16 +79,19 @@ class ScreenHost:
         self.panes.transcript.scroll.top = None
         self.panes.draft.offer([step for step in self.panes.draft.offered if step != text])
         try:
-            command = parse(text)
+            command = parse(text, session.inbox.commands())
             if command and session.busy and not command[0].during_turn:
                 raise KioskError(f"/{command[0].names[0]} has to wait for the turn to end. Esc stops it.")
         except KioskError as error:
             self.panes.draft.put(text)
             return self._fail(error)
-        if command:
+        if not command:
+            session.submit(text)
+        elif command[0].during_turn:
             self.run(command[0].run(self, command[1]))
         else:
-            session.submit(text)
+            self._deferred = []  # a message sent now would start a turn under it
+            self.run(self._then_send_deferred(command[0].run(self, command[1])))
         return self.panes.update(now=True)
 
     def flash(self, message: str, seconds: float) -> None:
@@ -148,18 +163,6 @@ class ScreenHost:
         return await self._dialog(Question(self._palette, title, about, default, secret))
 
     async def open(self, stored: Stored | None) -> None:
-        self._deferred = []
-        try:
-            await self.load(stored)
-            self.workbench.session.briefing.watch()
-        finally:
-            deferred, self._deferred = self._deferred, None
-            for text in deferred:
-                self.send(text)
-        await self.workbench.session.conversation.ledger.load_prices()
-        self.panes.update()
-
-    async def load(self, stored: Stored | None) -> None:
         def begin() -> None:
             self.panes.paused = True
             self.panes.clear()
@@ -168,9 +171,24 @@ class ScreenHost:
             elif not stored:
                 self.show("Kiosk", _WELCOME)
 
-        session = await self.workbench.open(self.panes.receive, stored, begin)
-        session.git.add_done_callback(lambda _: self.panes.update())
-        self.panes.paused = False
+        workbench, first = self.workbench, not self.workbench.is_open
+        try:
+            await workbench.open(self.panes.receive, stored, begin)
+        except KioskError:
+            if first or workbench.is_open:
+                raise
+            await workbench.open(self.panes.receive, None, begin)  # the old one is closed by now
+            raise
+        finally:
+            if workbench.is_open:
+                workbench.watch()
+                workbench.session.git.add_done_callback(lambda _: self.panes.update())
+                self.panes.paused = False
+                self.panes.update(now=True)
+        if first:
+            self._send_deferred()
+        else:
+            await workbench.conversation.ledger.load_prices()
 
     def keys(self) -> Sequence[tuple[str, str]]:
         return [(name.replace("question_mark", "?"), key.description) for name, key in KEYS.items()]
@@ -179,20 +197,21 @@ class ScreenHost:
         self.wants_demo = for_demo
         self._app.exit()
 
-    async def _connect(self) -> None:
-        interval = sys.getswitchinterval()
-        sys.setswitchinterval(0.0005)  # or the importing thread keeps each key waiting for its turns
-        try:
-            connected = await self.workbench.client.connected()
-            await asyncio.to_thread(draw_markdown, "```python\npass\n```", 80, self._palette)
-            await self.workbench.session.conversation.ledger.load_prices()
-        finally:
-            sys.setswitchinterval(interval)
-            gc.freeze()
-            gc.enable()
-        self.panes.update()
+    async def _warm_up(self, connecting: Awaitable[bool]) -> None:
+        connected = await connecting
+        await asyncio.to_thread(draw_markdown, "```python\npass\n```", 80, self._palette)
+        await self.workbench.conversation.ledger.load_prices()
         if not connected:
             await login(self, "")
+
+    async def _then_send_deferred(self, work: Awaitable[None]) -> None:
+        await self._reporting(work)
+        self._send_deferred()
+
+    def _send_deferred(self) -> None:
+        deferred, self._deferred = self._deferred or [], None
+        for text in deferred:
+            self.send(text)
 
     async def _dialog(self, dialog: Dialog[Value]) -> Value | None:
         return await self._app.push_screen_wait(dialog)

@@ -47,10 +47,10 @@ class Keys:
         draft = panes.draft
         if draft.text.endswith("\\") and draft.cursor_at_end_of_text:
             return draft.put(draft.text[:-1] + "\n")
-        panes.suggestions.offer(draft.text)
+        panes.suggest()
         command = panes.suggestions.selected
         if (text := draft.take()).strip():
-            self.remember(text := f"/{command.names[0]}" if command else text)
+            self.remember(text := f"/{command.name}" if command else text)
             self._host.send(text)
         return None
 
@@ -59,7 +59,7 @@ class Keys:
         if draft.offered and not draft.text:
             draft.put(draft.offered[0])
         elif command := self._host.panes.suggestions.selected:
-            draft.put(f"/{command.names[0]} ")
+            draft.put(f"/{command.name} ")
 
     def step(self, direction: int) -> bool:
         """Through the suggestions, or through earlier messages unless that would lose a draft."""
@@ -78,7 +78,7 @@ class Keys:
         again, self._escaped = time.monotonic() - self._escaped < DOUBLE_SECONDS, 0
         if host.panes.open_pane:
             host.panes.open(None)
-        elif host.workbench.session.busy:
+        elif host.panes.busy:
             host.workbench.session.interrupt()
         elif not again:
             self._escaped = time.monotonic()
@@ -101,9 +101,9 @@ class Keys:
         host.run(edit())
 
     def cancel(self) -> None:
-        session, draft = self._host.workbench.session, self._host.panes.draft
-        if session.busy:
-            session.interrupt()
+        draft = self._host.panes.draft
+        if self._host.panes.busy:
+            self._host.workbench.session.interrupt()
         elif draft.text:
             self.remember(draft.take())
         else:
@@ -128,13 +128,16 @@ class Keys:
         panes = self._host.panes
         if panes.inspector.display:
             panes.open(None)
-        else:
+        elif self._host.workbench.is_open:
             panes.inspect()
 
     def cycle_mode(self) -> None:
+        if not self._host.workbench.is_open:
+            return
         session = self._host.workbench.session
         modes = list(dict.fromkeys([*_MODE_CYCLE, self._host.workbench.starting_mode]))
-        session.gate.set_mode(modes[(modes.index(session.gate.policy.mode) + 1) % len(modes)])
+        now = session.gate.policy.mode
+        session.gate.set_mode(modes[(modes.index(now) + 1) % len(modes)] if now in modes else "default")
 
     def help(self) -> bool:
         if empty := not self._host.panes.draft.text:

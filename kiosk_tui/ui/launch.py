@@ -17,10 +17,14 @@ async def _run(options: Options) -> int | None:
     workbench = Workbench(options, attended=True)
     app = KioskApp(workbench)
     try:
-        await app.host.load(workbench.requested())
         await app.run_async()
-        journal = workbench.conversation.journal
-        if journal.stored and not options.demo_prompts:
+        if app.host.failure:
+            raise app.host.failure
+        if (
+            workbench.is_open
+            and (journal := workbench.conversation.journal).stored
+            and not options.demo_prompts
+        ):
             with contextlib.suppress(OSError):  # the terminal may be gone
                 print(f"Resume this conversation with: kiosk -r {journal.id[:8]}", flush=True)
     finally:

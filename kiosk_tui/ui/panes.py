@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from kiosk_tui.context.items import Item
-from kiosk_tui.contracts.events import Event, PermissionRequest, Replay, TurnEnded
+from kiosk_tui.contracts.events import Event, PermissionRequest, Reconfigured, Replay, TurnEnded
 from kiosk_tui.contracts.records import Record
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.approval import Approval
@@ -92,7 +92,7 @@ class Panes:
     def receive(self, event: Event) -> None:
         self.feed.receive(event, self._workbench.conversation.window.newest)
         self.activity.receive(event)
-        self._window_changed |= isinstance(event, Record)
+        self._window_changed |= isinstance(event, Record | Reconfigured)
         if isinstance(event, PermissionRequest):
             self.approval.add(event)
         elif isinstance(event, TurnEnded) and event.unsent:
@@ -100,6 +100,14 @@ class Panes:
         elif isinstance(event, Replay) and event.begins:
             self.clear()
         self.update(now=isinstance(event, PermissionRequest | TurnEnded))
+
+    def suggest(self) -> None:
+        slashed = self._workbench.is_open and self.draft.text.startswith("/")
+        self.suggestions.offer(self.draft.text, self._workbench.session.inbox.commands() if slashed else {})
+
+    @property
+    def busy(self) -> bool:
+        return self._workbench.is_open and self._workbench.session.busy
 
     def give_back(self, *texts: str) -> None:
         self.draft.put("\n".join(filter(None, (*texts, self.draft.text))))
@@ -122,7 +130,7 @@ class Panes:
         if self.paused:
             return
         session, started = self._workbench.session, time.monotonic()
-        self.feed.flush(session.queue)
+        self.feed.flush(session.inbox.queue)
         for view in (self.transcript, self.log, self._header, self._activity, self._hints):
             view.redraw()
         if self._window_changed:
@@ -148,15 +156,16 @@ class Panes:
                 self._ticker = asyncio.get_running_loop().call_later(left % 1 + 0.01, self._tick)
 
     def _draft_changed(self) -> None:
-        self.suggestions.offer(self.draft.text)
+        self.suggest()
         if self.approval.waiting:
             self.approval.redraw()
 
     def _draw_activity(self, width: int) -> Line:
-        return self.activity.draw(self._workbench.session.busy, self.approval.waiting, self._palette, width)
+        hooks = self._workbench.session.hooking.hooks.running if self.busy else []
+        return self.activity.draw(self.busy, self.approval.waiting, hooks, self._palette, width)
 
     def _draw_hints(self, width: int) -> Line:
-        first = [("esc", "stop"), ("enter", "steer")] if self._workbench.session.busy else [("/", "commands")]
+        first = [("esc", "stop"), ("enter", "steer")] if self.busy else [("/", "commands")]
         hints = key_hints(
             self._palette, *first, ("ctrl+o", "tools"), ("f2", "context"), ("⇧tab", "mode"), ("?", "help")
         )

@@ -29,6 +29,9 @@ _STREAMING = {"text": "Writing", "thinking": "Thinking", "input": "Preparing a c
 
 
 def header(workbench: Workbench, palette: Palette, width: int) -> Line:
+    title = [(" kiosk  ", palette.bold + palette.accent)]
+    if not workbench.is_open:
+        return fit([*title, (workbench.options.root.name, PLAIN)], width)
     session = workbench.session
     ledger, mode = session.conversation.ledger, session.gate.policy.mode
     branch = session.git.result().branch if session.git.done() else ""
@@ -45,7 +48,7 @@ def header(workbench: Workbench, palette: Palette, width: int) -> Line:
         (MODE_NAMES.get(mode, mode), palette.muted if mode == "default" else palette.warning),
         (f" · {dollars(ledger.bill.cost)} ", palette.muted),
     ]
-    return spread([(" kiosk  ", palette.bold + palette.accent), (place, PLAIN)], right, width)
+    return spread([*title, (place, PLAIN)], right, width)
 
 
 class Activity:
@@ -78,7 +81,7 @@ class Activity:
                     None,
                 )
 
-    def draw(self, busy: bool, asking: bool, palette: Palette, width: int) -> Line:
+    def draw(self, busy: bool, asking: bool, hooks: list[str], palette: Palette, width: int) -> Line:
         now = time.monotonic()
         if not busy:
             return fit([(f" {self.message}", palette.warning)], width)
@@ -86,7 +89,9 @@ class Activity:
             return fit([(" ◆ Waiting for your answer", palette.accent)], width)
         self._started = self._started or now
         doing = (self._doing, PLAIN)
-        if retry := self._retry:
+        if hooks:
+            doing = (f"Hook: {hooks[0]}", PLAIN)
+        elif retry := self._retry:
             when = f"in {max(0, self._retry_at - now):.0f}s"
             doing = (f"Retry {retry.attempt} of {retry.limit} {when}: {retry.cause}", palette.warning)
         elif self._heard and now - self._heard > STALL_SECONDS:

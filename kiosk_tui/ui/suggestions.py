@@ -1,8 +1,9 @@
 """The commands that match what is being typed."""
 
 import re
+from typing import NamedTuple
 
-from kiosk_tui.commands.registry import Command, all_commands
+from kiosk_tui.commands.registry import COMMANDS, all_commands
 from kiosk_tui.ui.draw.lines import PLAIN, Line, fit, pad
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
@@ -10,24 +11,38 @@ from kiosk_tui.ui.view import LinesView
 MAX_ROWS = 8
 
 
+class Suggestion(NamedTuple):
+    name: str
+    usage: str
+    description: str
+
+
 class Suggestions(LinesView):
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette, "suggestions")
-        self._matches: list[Command] = []
+        self._matches: list[Suggestion] = []
         self._index = 0
 
     @property
-    def selected(self) -> Command | None:
+    def selected(self) -> Suggestion | None:
         return self._matches[self._index] if self._matches else None
 
-    def offer(self, draft: str) -> None:
-        typed = draft[1:].lower() if re.fullmatch(r"/[\w:-]*", draft) else None
-        matches = (
-            [] if typed is None else [c for c in all_commands() if any(n.startswith(typed) for n in c.names)]
-        )
-        matches.sort(
-            key=lambda command: (typed not in command.names, not command.names[0].startswith(typed or ""))
-        )
+    def offer(self, draft: str, messages: dict[str, tuple[str, str]]) -> None:
+        """`messages` are the skills and prompts, with their hints and descriptions."""
+        matches = []
+        if re.fullmatch(r"/[\w:-]*", draft):
+            typed = draft[1:]
+            known = messages | {
+                name: (command.hint, command.description) for name, command in COMMANDS.items()
+            }
+            aliases = {name for command in all_commands() for name in command.names[1:]}
+            names = [
+                name
+                for name in known
+                if name.lower().startswith(typed.lower()) and (typed or name not in aliases)
+            ]
+            names.sort(key=lambda name: (name != typed, name in aliases, name not in COMMANDS, name))
+            matches = [Suggestion(name, f"/{name} {known[name][0]}"[:44], known[name][1]) for name in names]
         if matches != self._matches:
             self._matches, self._index = matches, 0
             self.set_height(min(len(matches), MAX_ROWS))

@@ -188,7 +188,7 @@ async def test_the_model_can_ask_for_a_compaction(serve, kiosk, root):
     server = serve(working([module(root, 0), Call("Compact", {"instructions": "keep the plan"})]))
     driver = await kiosk(answer=None)
     assert await driver.say("go") == "done"
-    assert "keep the plan" in sent(server.exchanges[2]) and "secret" not in sent(server.exchanges[3])
+    assert "keep the plan" in sent(server.exchanges[2]) and "secret 0" not in sent(server.exchanges[3])
 
 
 async def test_an_instruction_changed_in_a_long_turn_is_in_force_after_automatic_compaction(

@@ -58,7 +58,6 @@ def screen(root):
     async def start(size=(120, 36), **options):
         workbench = Workbench(Options(root=root, **options), attended=True)
         app = KioskApp(workbench)
-        await app.host.load(workbench.requested())
         try:
             async with app.run_test(size=size) as pilot:
                 yield Screen(app, pilot)

@@ -19,7 +19,7 @@ async def test_the_transcript_stays_put_once_scrolled(serve, screen, root):
             return [line[:80] for line in ui.text.split("\n")[1:30]]
 
         before = view()
-        write(root, "CLAUDE.md", "News in the middle of a stream.")
+        write(root, "CLAUDE.md", "News in the middle of a stream. " * 50)
         await ui.see("▼ CLAUDE.md")
         go_on.set()
         await ui.idle()

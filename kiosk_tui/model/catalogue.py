@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json
+from kiosk_tui.project.keys import YES
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
@@ -23,11 +24,22 @@ ALIASES = {
 class Endpoint:
     """The defaults are the plain subset, which compatible servers take."""
 
-    anthropic: bool = False  # takes betas, streamed tool input and PDFs
+    anthropic: bool = False  # takes betas, fast mode, deferred tools and streamed tool input
+    documents: bool = False  # takes PDFs
     idle_seconds: float = 300  # a local model can be silent for minutes while it reads the prompt
+    cloud: str = ""
+    model_in_url: bool = False  # so the SDK has to rewrite the body
 
 
-ANTHROPIC = Endpoint(anthropic=True, idle_seconds=120)
+ANTHROPIC = Endpoint(anthropic=True, documents=True, idle_seconds=120)
+# Each cloud gets a beta in its own time and refuses it until then, so none is sent one.
+BEDROCK = Endpoint(documents=True, cloud="Bedrock", model_in_url=True)
+VERTEX = Endpoint(documents=True, cloud="Vertex", model_in_url=True)
+FOUNDRY = Endpoint(documents=True, cloud="Foundry")
+
+_DATES = {"claude-haiku-4-5": "20251001", "claude-sonnet-4-5": "20250929", "claude-opus-4-5": "20251101"}
+_BEDROCK_VERSIONS = {"claude-opus-4-6": "-v1"}
+_BEDROCK_AREAS = {"us-gov-": "us-gov", "us-": "us", "eu-": "eu", "ap-": "apac"}
 
 
 @dataclass(frozen=True)
@@ -41,14 +53,11 @@ class Model:
     effort_by_message: bool = True  # a message can change it, which keeps the cache
     fast: bool = False
     fast_beta: str = ""
+    is_claude: bool = True
 
     @property
     def name(self) -> str:
         return self.id.removeprefix("claude-")
-
-    @property
-    def is_claude(self) -> bool:
-        return "claude" in self.id
 
     def effort(self, wanted: str) -> str:
         return wanted if wanted in self.efforts else DEFAULT_EFFORT
@@ -68,7 +77,7 @@ _OLDER = Model(effort_by_message=False)
 _NO_XHIGH = replace(_OLDER, efforts=("low", "medium", "high", "max"))
 # These think only on a fixed budget, under which history may not be rebuilt, so they run without.
 _GENERATION_4_5 = replace(_OLDER, window=200_000, adaptive_thinking=False, efforts=(), max_images=100)
-_NOT_CLAUDE = replace(_GENERATION_4_5, window=32_768)
+_NOT_CLAUDE = replace(_GENERATION_4_5, window=32_768, is_claude=False)
 # A Claude model that is not listed is taken to be like the newest.
 _EXCEPTIONS = {
     "opus-5-5": Model(fast=True),
@@ -97,18 +106,46 @@ def find_model(name: str, window: int | None = None) -> Model:
         name = os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL") or ALIASES[alias]
     elif re.fullmatch(rf"({'|'.join(ALIASES)})-\d[-\d.]*", alias):
         name = f"claude-{alias.replace('.', '-')}"
-    generation = re.search(r"[a-z]+-\d(-\d)?(?!\d)", name)  # without a date or a platform's affixes
-    known = _EXCEPTIONS.get(generation[0] if generation else "", Model())
-    model = replace(known if "claude" in name else _NOT_CLAUDE, id=name)
+    known = _EXCEPTIONS.get(generation(name), Model())
+    # An ARN, or a deployment that its owner named, need not say what it runs.
+    claude = "claude" in name or name.startswith("arn:") or _cloud() is FOUNDRY
+    model = replace(known if claude else _NOT_CLAUDE, id=name)
     window = window or model.window
     # Some servers refuse a request whose prompt and `max_tokens` together pass the window.
     limit = model.max_tokens if model.is_claude else min(model.max_tokens, window // 5)
     return replace(model, window=window, max_tokens=limit)
 
 
+def generation(id: str) -> str:
+    """`haiku-4-5`, without a date or a cloud's affixes. Empty if the id does not say."""
+    found = re.search(rf"({'|'.join(ALIASES)})-\d(-\d)?(?!\d)", id)
+    return found[0] if found else ""
+
+
+def cloud_id(id: str, endpoint: Endpoint, region: str) -> str:
+    """What Bedrock or Vertex calls one of Anthropic's ids. Any other stays as the user gave it."""
+    if not (plain := re.fullmatch(r"(claude-[a-z]+-\d(?:-\d)?)(?:-(\d{8}))?", id)):
+        return id
+    name, date = plain[1], plain[2] or _DATES.get(plain[1])
+    if endpoint is VERTEX:
+        return f"{name}@{date}" if date else name
+    area = next((area for start, area in _BEDROCK_AREAS.items() if region.startswith(start)), "global")
+    version = f"-{date}-v1:0" if date else _BEDROCK_VERSIONS.get(name, "")
+    return f"{os.environ.get('ANTHROPIC_BEDROCK_REGION_PREFIX') or area}.anthropic.{name}{version}"
+
+
 def find_endpoint(base_url: str | None, setting: str | None) -> Endpoint:
     official = not base_url or urlsplit(base_url).hostname == "api.anthropic.com"
-    return ANTHROPIC if official or setting == "anthropic" else Endpoint()
+    return _cloud() or (ANTHROPIC if official or setting == "anthropic" else Endpoint())
+
+
+def switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() in YES
+
+
+def _cloud() -> Endpoint | None:
+    clouds = (BEDROCK, FOUNDRY, VERTEX)
+    return next((each for each in clouds if switched_on(f"CLAUDE_CODE_USE_{each.cloud.upper()}")), None)
 
 
 def check_effort(effort: str) -> str:

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import os
 from dataclasses import dataclass
 from typing import Any
 
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.model.connection import NO_KEY, check_address
 
 # A page, and the way through its JSON to the value.
 _MODEL = [("/v1/models", "data", 0, "id")]
@@ -24,16 +26,21 @@ class Found:
 
 
 async def discover(url: str) -> Found:
+    check_address(url)
     return await asyncio.to_thread(_discover, url)
 
 
 def _discover(url: str) -> Found:
     import anthropic
 
+    # These may hold another server's secret, and the SDK adds them by itself.
+    custom = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
+    withheld = {line.partition(":")[0].strip(): anthropic.omit for line in custom}
+
     def first(routes: list[Any], kind: type) -> Any:
         for page, *steps in routes:
             with contextlib.suppress(anthropic.APIStatusError, LookupError, TypeError, ValueError):
-                value: Any = sdk.get(page, cast_to=object)
+                value: Any = sdk.get(page, cast_to=object, options={"headers": withheld})
                 for step in steps:
                     value = value[step]
                 if isinstance(value, kind):
@@ -41,7 +48,7 @@ def _discover(url: str) -> Found:
         return None
 
     try:
-        with anthropic.Anthropic(api_key="none", base_url=url, timeout=3, max_retries=0) as sdk:
+        with anthropic.Anthropic(api_key=NO_KEY, base_url=url, timeout=3, max_retries=0) as sdk:
             return Found(first(_MODEL, str), first(_WINDOW, int))
     except anthropic.APIConnectionError:
         raise KioskError(f"Nothing answers at {url}. Start the server, then try /login again.") from None

@@ -15,6 +15,11 @@ _TRANSIENT = {
     "overloaded_error": "The API is overloaded",
     "api_error": "The API had an internal error",
     "timeout_error": "The API timed out",
+    "throttlingException": "Rate limited",
+    "serviceUnavailableException": "Bedrock is overloaded",
+    "internalServerException": "Bedrock had an internal error",
+    "modelStreamErrorException": "Bedrock's stream broke",
+    "modelTimeoutException": "Bedrock timed out",
 }
 _REPAIRABLE: dict[Kind, str] = {
     "overflow": "prompt is too long|input is too long|exceed context limit"
@@ -44,10 +49,11 @@ class RequestFailed(KioskError):
         return int(named[named.lastindex or 0]) if named else None
 
 
-def classify(error: "anthropic.APIStatusError") -> RequestFailed:
+def classify(error: "anthropic.APIStatusError", next_steps: dict[int, str], secret: str) -> RequestFailed:
     """An error inside a stream has status 200, so its type counts as much as its status."""
     status, headers = error.status_code, error.response.headers
-    said = str(error.api_message or error.message)[:1000]
+    said = str(error.api_message or error.message)
+    said = (said.replace(secret, "[key]") if secret else said)[:1000]  # some gateways quote a refused key
     transient = error.type in _TRANSIENT or status in (408, 409, 429) or status >= 500
     transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), transient)
     if transient and error.error_code != "enforced_spend_limit_reached":
@@ -57,7 +63,8 @@ def classify(error: "anthropic.APIStatusError") -> RequestFailed:
     kind: Kind = "overflow" if status == 413 else "fatal"
     if status in (200, 400):
         kind = next((name for name, words in _REPAIRABLE.items() if re.search(words, said, re.I)), kind)
-    text = f"The server refused the request ({status}): {said.rstrip('.')}. {_NEXT_STEPS.get(status, '')}"
+    step = (_NEXT_STEPS | next_steps).get(status, "")
+    text = f"The server refused the request ({status}): {said.rstrip('.')}. {step}"
     return RequestFailed(text.strip(), kind, status)
 
 

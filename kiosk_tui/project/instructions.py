@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.project import saved
+from kiosk_tui.project.memory import INDEX, memory_folder
 from kiosk_tui.project.places import lineage, within
 from kiosk_tui.project.settings import Settings
 from kiosk_tui.project.survey import (
@@ -48,14 +49,17 @@ class Instructions:
         self._folders: set[Path] = set()
         self.waiting: list[WaitingRule] = []
         self.problems: list[str] = []
+        self.faulty: dict[Path, str] = {}  # the real path and the label of each file with a problem
 
     def configure(self, settings: Settings) -> None:
         """Follow these settings, and ask `may_read` afresh, from the next refresh."""
+        folder = memory_folder(settings, Path(self._root))
         self._policy = replace(
             self._policy,
             permits=settings.permits,
             excludes=settings.excludes,
             kinds=settings.instruction_files,
+            memory_index=str(folder / INDEX) if folder else None,
         )
         self._stale = True
 
@@ -69,6 +73,23 @@ class Instructions:
         """Bring the rules and the subfolder instructions for these paths into force."""
         for path in paths:
             self._stale |= self._memory.touched.add(path)
+
+    def matches(self, patterns: Iterable[str]) -> bool:
+        """Whether a touched path has matched these globs, read as a rule's `paths` at the root."""
+        globs = tuple(patterns)
+        return bool(globs) and self._memory.touched.matches(globs)
+
+    def subfolders(self) -> list[Path]:
+        """The touched folders below the root, parents first. One that was only mentioned may not exist."""
+        return [as_path(folder) for folder in self._memory.touched.folders]
+
+    def preview(self, path: Path) -> list[InstructionFile]:
+        """What touching this path adds to the files that always apply. Nothing is loaded."""
+        memory = Memory(self._root)
+        memory.last_good.update(self._memory.last_good)
+        always = Survey(self._policy, memory).files
+        memory.touched.add(path)
+        return [file for real, file in Survey(self._policy, memory).files.items() if real not in always]
 
     def restore(self, loaded: dict[Path, str]) -> None:
         """Keep in force what an earlier run had loaded lazily. `loaded` gives each file's `why`."""
@@ -95,7 +116,7 @@ class Instructions:
         self._stale = False
         self._files = list(survey.files.values())
         self.waiting = list(survey.waiting.values())
-        self.problems = survey.problems
+        self.problems, self.faulty = survey.problems, survey.faulty
         nearby = [*lineage(self._root), *list(self._memory.touched.folders)[-WATCHED_SUBFOLDERS:]]
         watched = [folder for folder in nearby if self._memory.disk.ask(_watchable, folder)]
         self._folders = {as_path(folder) for folder in (self._root, *survey.folders, *watched)}

@@ -10,11 +10,13 @@ from pathlib import Path
 from kiosk_tui.contracts.text import short_path, visible
 from kiosk_tui.project import frontmatter, markdown, places
 from kiosk_tui.project.disk import Disk, FileFault, read_text
+from kiosk_tui.project.memory import INDEX_BYTES, INDEX_LINES, loaded_part
 from kiosk_tui.project.places import lineage, within
 from kiosk_tui.project.touched import Scope, Touched
 from kiosk_tui.store.folders import claude_folder
 
 MAX_BYTES = 256 * 1024
+MAX_INDEX_BYTES = 4 * 1024 * 1024  # only its start loads
 MAX_PATHS = 2000  # files, imports and rule folders together
 MAX_HOPS = 4
 FOR_RULE = "rule for "
@@ -50,6 +52,7 @@ class Policy:
     excludes: tuple[str, ...] = ()
     kinds: str = "claude-md-or-agents-md"
     every_rule: bool = False  # as if each rule's paths had been touched
+    memory_index: str | None = None
 
 
 @dataclass(frozen=True)
@@ -96,9 +99,20 @@ def _read_rule(path: str) -> Document:
     return _read(path, unwrap)
 
 
-def _read(path: str, unwrap: Callable[[str], tuple[tuple[str, ...], str]]) -> Document:
+def _read_index(path: str) -> Document:
+    """It imports nothing, because the model writes it unasked."""
+    whole = _read(path, lambda text: ((), frontmatter.split(text)[1]), MAX_INDEX_BYTES)
+    if (start := loaded_part(whole.text)) == whole.text:
+        return Document(start, fault=whole.fault)
+    cut = f"only the first {INDEX_LINES} lines or {INDEX_BYTES // 1000} KB load. Move details to other files."
+    return Document(f"{start}\n[The file goes on, but {cut}]", fault=FileFault(cut))
+
+
+def _read(
+    path: str, unwrap: Callable[[str], tuple[tuple[str, ...], str]], limit: int = MAX_BYTES
+) -> Document:
     try:
-        text, fault = read_text(path, MAX_BYTES)
+        text, fault = read_text(path, limit)
     except FileFault as error:
         return Document(fault=error)
     try:
@@ -138,6 +152,7 @@ class Survey:
         self.files: dict[str, InstructionFile] = {}
         self.waiting: dict[str, WaitingRule] = {}
         self.problems: list[str] = []
+        self.faulty: dict[Path, str] = {}  # the real path and the label of each file with a problem
         self.outside: dict[str, str] = {}  # a grant that the project needs: the folder that needs it
         self.folders: set[str] = set()  # where a change to one of these files would show
         memory.disk.begin()
@@ -146,6 +161,10 @@ class Survey:
             self._watch(str(claude_folder()))
             self._read_own("your", str(claude_folder()))
             self._read_project()
+        if index := policy.memory_index:
+            self._own = "your"
+            if real := self._admit(index):
+                self._add(index, real, "the model's memory", self._document(_read_index, index), 0)
 
     def _read_own(self, whose: str, folder: str) -> None:
         self._own = whose
@@ -320,3 +339,4 @@ class Survey:
         problem = fault.at(self._label(path))
         if problem not in self.problems:
             self.problems.append(problem)
+            self.faulty[as_path(self._ask(os.path.realpath, path))] = self._label(path)

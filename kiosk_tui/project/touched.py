@@ -56,6 +56,7 @@ class Touched:
         self._given: set[str] = set()
         self._paths: list[str] = []  # a folder ends in a slash
         self._scopes: dict[tuple[str, tuple[str, ...]], Scope] = {}
+        self._asked: dict[tuple[str, ...], Scope] = {}  # apart, or asking would use up `newly_matched`
         self.folders: dict[str, None] = {}  # those below the root, parents first
 
     def add(self, path: Path) -> bool:
@@ -91,6 +92,12 @@ class Touched:
         scope = self._scopes[base, patterns]
         self._catch_up(scope)
         return scope.match
+
+    def matches(self, patterns: tuple[str, ...]) -> bool:
+        """Like `match` from the root, for patterns that are no rule's."""
+        scope = self._asked[patterns] = self._asked.get(patterns) or Scope(self._root, patterns)
+        self._catch_up(scope)
+        return scope.match is not None
 
     def newly_matched(self) -> bool:
         """Whether patterns that `match` turned down would match by now."""

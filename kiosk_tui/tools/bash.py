@@ -158,9 +158,10 @@ class _Run:
 
     async def outcome(self) -> Outcome:
         if self._enclosure:
-            # A pipe can hide the failure from the exit code.
+            # A pipe can hide a failure from the exit code, but not from the last lines.
+            ending = self._capture.tail[-500:] if self._status == "ok" else self._capture.tail
             self.notes += filter(
-                None, (await finish(self._enclosure.set_aside), self._enclosure.advice(self._capture.tail))
+                None, (await finish(self._enclosure.set_aside), self._enclosure.advice(ending))
             )
         if self._left_running and self._job.can_print:
             self._capture.save()
@@ -186,11 +187,16 @@ class _Run:
 
     async def _survivors(self) -> dict[int, str]:
         """A sandbox leaves none: no later command could reach or stop them."""
-        found = await self._job.survivors()
-        if not (self._enclosure and found):
-            return found
+        if not self._enclosure:
+            return await self._job.survivors()
+        for _ in range(50):  # the sandbox takes a moment to go
+            if self._job.can_print:
+                await asyncio.sleep(0.001)
+        if self._job.can_print and await self._job.survivors():
+            self.notes.append(
+                "What it left running was stopped: in the sandbox, nothing outlasts its command."
+            )
         await self._job.stop()
-        self.notes.append("What it left running was stopped: in the sandbox, nothing outlasts its command.")
         return {}
 
     async def _stop(self, status: Status, summary: str, note: str) -> None:

@@ -82,7 +82,9 @@ async def test_protected_paths_cannot_be_changed_moved_or_planted(box, root):
 async def test_other_protected_paths_that_a_command_creates_are_set_aside(box, root):
     write(root, "real/settings.json", "{}")
     (root / ".claude").symlink_to("real")
-    told = await box("mkdir -p a/.git .vscode; echo x > a/.git/HEAD; rm .claude; mkdir .claude")
+    box.configure(deny="Read(.vscode) Edit(lock)")
+    told = await box("mkdir -p a/.git .vscode; touch a/.git/HEAD a/lock; rm .claude; mkdir .claude")
+    assert (root / "a/lock.blocked").exists()
     assert "a/.git" in told and (root / "a/.git.blocked/HEAD").exists()
     assert sorted(os.listdir(root)) == [".claude.blocked", ".vscode.blocked", "a", "real"]
 

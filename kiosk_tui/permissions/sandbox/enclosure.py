@@ -13,6 +13,7 @@ from kiosk_tui.permissions.git import repository
 from kiosk_tui.permissions.policy import Policy
 from kiosk_tui.permissions.sandbox import system
 from kiosk_tui.permissions.sandbox.layout import Survey
+from kiosk_tui.permissions.sandbox.settings import level_of
 from kiosk_tui.store.folders import make_private, project_folder
 
 # Kiosk or git acts on these as soon as they appear, so their places are held while a command runs.
@@ -93,13 +94,13 @@ class Enclosure:
         """Rename the protected paths that have appeared, and say so. A mount can guard only what exists."""
         moved: list[Path] = []
         for path, guard in self._survey.guarded().items():
-            is_new = guard == "read" and (path, os.path.realpath(path)) not in self._before
-            if is_new and not any(
-                parent in moved or self._layout.get(parent) == "read" for parent in path.parents[:-1]
-            ):
+            is_new = (path, os.path.realpath(path)) not in self._before
+            is_barred = guard == "read" or self._survey.is_protected(str(path))
+            if is_new and is_barred and level_of(path.parent, self._layout) == "write":
                 aside = f"{path}.blocked"
                 with suppress(FileNotFoundError):
-                    path.parent.chmod(path.parent.stat().st_mode | 0o200)
+                    if not os.access(path.parent, os.W_OK):
+                        path.parent.chmod(path.parent.stat().st_mode | 0o200)
                     path.rename(f"{aside}-{os.urandom(4).hex()}" if os.path.lexists(aside) else aside)
                     moved.append(path)
         names = ", ".join(short_path(path, self._policy.root) for path in moved[:10])

@@ -35,13 +35,16 @@ class Survey:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self._limits = replace(policy, rules=policy.sandbox.patterns + policy.rules)
+        # Kiosk's own folders are hidden whole, and checking each file against them is slow.
+        self._limits = replace(policy, rules=policy.sandbox.patterns + policy.rules, protected=())
+        self._rules = {*self._limits.read_limits, *self._limits.write_limits}
+        self._places = {place for rule in self._rules for place in places(rule, policy.folders)}
         self._unwritable = set(map(str, policy.sandbox.deny_write))
         self._listed: dict[str, tuple[int, list[str], dict[Path, Guard]]] = {}
 
     def guarded(self) -> dict[Path, Guard]:
         """Those in the working folders, at any depth, and directly in the other writable ones."""
-        found: dict[Path, Guard] = {}
+        found = {folder: guard for folder in self.policy.folders if (guard := self._guard(str(folder)))}
         for granted in self.policy.sandbox.allow_write:
             found |= self._list(str(granted))[1]
         pending = list(map(str, self.policy.folders))
@@ -88,14 +91,18 @@ class Survey:
             )
         return layout
 
+    def is_protected(self, path: str) -> bool:
+        is_head = path.endswith("/HEAD")  # it makes git take a folder for a repository
+        return is_head or files.is_protected(path, self._limits) or path in self._unwritable
+
     def _guard(self, path: str) -> Guard | None:
         policy = self._limits
-        if first_covering(policy.read_limits, path, policy.folders):
-            return "hide"
-        is_head = path.endswith("/HEAD")  # it makes git take a folder for a repository
-        if is_head or files.is_protected(path, policy) or path in self._unwritable:
-            return "read"
-        return "read" if first_covering(policy.write_limits, path, policy.folders) else None
+        if any(place.covers(path, contents=True) for place in self._places):
+            if first_covering(policy.read_limits, path, policy.folders):
+                return "hide"
+            if first_covering(policy.write_limits, path, policy.folders):
+                return "read"
+        return "read" if self.is_protected(path) else None
 
     def _list(self, folder: str) -> tuple[list[str], dict[Path, Guard]]:
         below: list[str] = []
@@ -106,8 +113,10 @@ class Survey:
                 return known[1:]
             # Two changes in one tick of the file clock would look like one.
             is_settled = time.time_ns() - changed > (2e7 if changed % 10**9 else 2e9)
+            inherited = self._guard(folder)
             for entry in list(os.scandir(folder)):
-                if guard := self._guard(entry.path):
+                guard = self._guard(entry.path)
+                if guard and (guard != inherited or entry.is_symlink()):
                     found[Path(entry.path)] = guard
                 if (
                     guard != "hide"
@@ -125,7 +134,7 @@ class Survey:
     def _beyond(self) -> Iterator[tuple[Path, Guard]]:
         """What rules name outright, or cover outside the working folders."""
         policy = self._limits
-        for rule in {*policy.read_limits, *policy.write_limits}:
+        for rule in self._rules:
             # The places of an allow rule keep their letter case.
             for place in places(replace(rule, decision="allow"), policy.folders):
                 names = [place.base]

@@ -33,6 +33,7 @@ async def permissions(host: Host, argument: str) -> None:
     elif verb == "remove":
         await _remove(host, rest.strip())
     elif verb:
+        await gate.look_for_sandbox()
         return _explain(host, rest if verb == "check" else argument)
     if verb:
         await workbench.reread_settings()

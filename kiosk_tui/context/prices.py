@@ -1,5 +1,6 @@
 """What tokens cost, from genai-prices."""
 
+import contextlib
 from functools import cache
 from typing import Any
 
@@ -32,11 +33,13 @@ def _rates(model: str, fast: bool) -> list[Tiers] | None:
     from genai_prices import Usage, calc_price
 
     context = {"speed": "fast"} if fast else None
-    try:
-        prices = calc_price(Usage(), model, provider_id="anthropic", price_context=context).model_price
-    except LookupError:
-        return None
-    return [_tiers(getattr(prices, unit, None) or prices.input_mtok) for unit in _UNITS]
+    for provider in ("anthropic", "aws", "google") * (
+        "claude" in model
+    ):  # a cloud's own id has its price there
+        with contextlib.suppress(LookupError):
+            prices = calc_price(Usage(), model, provider_id=provider, price_context=context).model_price
+            return [_tiers(getattr(prices, unit, None) or prices.input_mtok) for unit in _UNITS]
+    return None
 
 
 def _tiers(price: Any) -> Tiers:

@@ -71,7 +71,8 @@ def assemble(
         environment=dict(role.parent.runner.workspace.environment) if role else {},
         may_read=gate.may_read,
         seen=conversation.seen,
-        documents=configuration.client.endpoint.anthropic,
+        documents=configuration.client.endpoint.documents,
+        policy=lambda: gate.policy,
     )
     agent = role.agent if role else None
     asker = _asker(configuration, conversation, role)
@@ -150,6 +151,7 @@ def configure(session: Session, configuration: Configuration) -> None:
             extra_folders=settings.extra_folders,
             free_reads=(project_folder(root) / "output", *skills),
             free_writes=(session.planner.path, *filter(None, [memory])),
+            sandbox=settings.sandbox,
             protected=(config_folder(), data_folder()),
         )
         session.gate.set_policy(policy)

@@ -157,6 +157,7 @@ class CallRunner:
         if access.command is None:
             return Call(id, tool, input, target, access, self.gate.judge(access))
         self.rewinder.warm()
+        await self.gate.look_for_sandbox()
         # Judging a search can mean walking the tree.
         return Call(id, tool, input, target, access, await asyncio.to_thread(self.gate.judge, access))
 

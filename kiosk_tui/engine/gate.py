@@ -11,8 +11,10 @@ from kiosk_tui.contracts.events import Answer, Listener, PermissionRequest
 from kiosk_tui.contracts.records import Notice
 from kiosk_tui.engine.hooking import Hooking
 from kiosk_tui.integrations.hooks import Said
+from kiosk_tui.permissions import sandbox
 from kiosk_tui.permissions.policy import Policy, judge, may_read
 from kiosk_tui.permissions.rules import Rule, parse_rule
+from kiosk_tui.permissions.sandbox import placement
 from kiosk_tui.project.saved import save_rules
 
 
@@ -31,6 +33,7 @@ class Gate:
         self.policy = policy
         self._emit = emit
         self._attended = attended
+        self._looked = False
         self._configured = policy.rules
         self._granted: tuple[Rule, ...] = ()  # by the user, for this conversation
         self._lent: tuple[Rule, ...] = ()  # by skills, until the user's next message
@@ -69,12 +72,29 @@ class Gate:
             )
         return verdict
 
+    async def look_for_sandbox(self) -> None:
+        """Once one is wanted. If there is none, the user hears how to get one."""
+        if placement.wanted(self.policy) and not self._looked:
+            missing = await asyncio.to_thread(sandbox.missing)
+            self.policy, self._looked = replace(self.policy, sandbox_missing=missing), True
+            if why := placement.obstacle(self.policy):
+                self._emit(
+                    Notice(level="warning", text=f"There is no sandbox, so commands ask as usual: {why}.")
+                )
+
+    @property
+    def contains(self) -> bool:
+        return placement.wanted(self.policy) and not placement.obstacle(self.policy)
+
     def set_mode(self, mode: Mode) -> None:
         self.policy = replace(self.policy, mode=mode)
 
     def set_policy(self, policy: Policy) -> None:
         """As flags and files have it. The mode stays, and so does what was allowed in this conversation."""
-        self.policy, self._configured = replace(policy, mode=self.policy.mode), policy.rules
+        self.policy, self._configured = (
+            replace(policy, mode=self.policy.mode, sandbox_missing=self.policy.sandbox_missing),
+            policy.rules,
+        )
         self._join_rules()
 
     def lend(self, rules: tuple[Rule, ...]) -> None:

@@ -50,6 +50,7 @@ class Inbox:
     async def gather(self) -> bool:
         """True if the user has said something."""
         self.apply_edits()
+        await self.gate.look_for_sandbox()
         said = False
         while self.queue:
             said |= await self._take(self.queue[0])

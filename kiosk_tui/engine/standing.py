@@ -55,6 +55,7 @@ class Standing:
         self._state_fact("agents", agent_listing(settings) if "Agent" in offered else "", "Types of Agent:\n")
         memory = memory_folder(settings, self.configuration.options.root) if not self.setup.role else None
         self._state_fact("memory", prompt("memory").format(folder=memory) if memory else "")
+        self._state_fact("the sandbox", prompt("sandbox") * self.gate.contains)
         for name, connection in connections.items():
             if connection.state == "ready":
                 about = f"The MCP server {name} says of itself:\n"

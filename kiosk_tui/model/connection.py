@@ -87,7 +87,7 @@ def connect(
         return _checked(Connection(sdk, endpoint, helper if gateway and not token else None))
     check_address(base_url)
     # A key that was stored for a server goes with it, and keeps the other keys away from it.
-    key = (own_server and stored_key) or token or os.environ.get("ANTHROPIC_API_KEY", "").strip()
+    key = (own_server and stored_key) or os.environ.get("ANTHROPIC_API_KEY", "").strip() or token
     helper = None if key else helper
     try:
         sdk = anthropic.AsyncAnthropic(

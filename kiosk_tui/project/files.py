@@ -64,6 +64,11 @@ class _Parsed:
     problem: str = ""
 
 
+def _is_placeholder(path: Path) -> bool:
+    """While a command runs, the sandbox holds some protected names with empty folders."""
+    return path.name == ".mcp.json" and os.path.isdir(path)
+
+
 class Files:
     """Lives as long as Kiosk runs. Each look at the project starts with `begin`."""
 
@@ -85,7 +90,7 @@ class Files:
         It is parsed again only when it changes, so `parse` must be the same object each time.
         """
         self.watch(path.parent)
-        if (signature := signature_of(str(path))) is None:
+        if (signature := signature_of(str(path))) is None or _is_placeholder(path):
             self._parsed.pop((path, parse), None)
             return None
         if os.path.islink(path):

@@ -90,7 +90,7 @@ _TABLE = (
     Key("autocompact", "autoCompactWindow", read_tokens),
     Key("cache_ttl", None, _one_of("auto", "5m", "1h")),
     Key("output_style", "outputStyle"),
-    Key("theme", None),
+    Key("theme", None, _one_of("dark", "light")),
     Key("api_key_helper", "apiKeyHelper", grant="Run `{}` to get an API key"),
     Key("memory.enabled", "autoMemoryEnabled", read_flag),
     Key("memory.directory", "autoMemoryDirectory", grant="Let the model write its memory, unasked, in {}"),

@@ -24,7 +24,10 @@ def memory_folder(settings: "Settings", root: Path) -> Path | None:
     if switch.strip().lower() in YES or settings.values.get("memory.enabled") is False:
         return None
     if chosen := settings.values.get("memory.directory"):
-        return Path(os.path.realpath(root / os.path.expanduser(chosen)))
+        folder = Path(os.path.realpath(root / os.path.expanduser(chosen)))
+        # The model writes there unasked, so it may not be a folder that holds everything.
+        if not (root.is_relative_to(folder) or Path.home().resolve().is_relative_to(folder)):
+            return folder
     _, repository = places.checkouts(str(root))
     return Path(os.path.realpath(claude_folder() / "projects" / _slug(repository) / "memory"))
 

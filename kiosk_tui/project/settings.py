@@ -10,11 +10,13 @@ from kiosk_tui.contracts.access import Mode
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.permissions.rules import Rule
+from kiosk_tui.permissions.sandbox.settings import SandboxSettings
 from kiosk_tui.project import places, saved
 from kiosk_tui.project.extensions import Extensions, Sections, Sources, discover
 from kiosk_tui.project.files import Files, Section
 from kiosk_tui.project.keys import INSTRUCTION_FILES, KEYS, Key
 from kiosk_tui.project.layers import Layer
+from kiosk_tui.project.sandbox import read_sandbox
 from kiosk_tui.project.survey import Memory, Policy, Survey
 from kiosk_tui.store.folders import claude_folder, config_folder
 
@@ -34,7 +36,6 @@ class Settings:
     autocompact: int | None = None
     cache_ttl: str | None = None
     output_style: str | None = None
-    theme: str = "dark"
     rules: tuple[Rule, ...] = ()
     extra_folders: tuple[Path, ...] = ()
     env: dict[str, str] = field(default_factory=dict, repr=False)
@@ -44,6 +45,7 @@ class Settings:
     trusted: bool = True  # nothing is withheld
     blanket_trust: bool = False  # --trust, which also covers what turns up later
     grants: tuple[str, ...] = ()  # a line for each thing in the project's files that needs trust
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     extensions: Extensions = field(default_factory=Extensions, repr=False)
     withheld: Extensions = field(default_factory=Extensions, repr=False)  # what there would be with trust
     folders: set[Path] = field(default_factory=set, repr=False)  # in which a change could alter all this
@@ -101,7 +103,7 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
     kinds = merged.value("instructions.files") or Settings.instruction_files
     asked = [_grant(*entry) for layer in layers for entry in layer.entries if _needs_trust(layer, *entry)]
     extensions = _extensions(sources, layers, merged.all, trusted=True)
-    asked += extensions.grants
+    asked += extensions.grants + read_sandbox(merged.all("sandbox"), root, trusted=True)[1]
     grants = tuple(dict.fromkeys(asked + _outside_instructions(root, subfolders, excludes, kinds)))
     withheld = Extensions()
     trusted = trust or not grants or set(grants) == set(agreed)
@@ -109,7 +111,8 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
         merged = _Merged(layers, trusted=True)
     elif extensions.grants:
         withheld, extensions = extensions, _extensions(sources, layers, merged.all, trusted=False)
-    problems += dict.fromkeys(sources.files.problems)
+    sandbox, _, faults = read_sandbox(merged.all("sandbox"), root, trusted)
+    problems += dict.fromkeys(sources.files.problems + faults)
     env = dict(merged.items["env"])
     problems += _apply_variables(merged, env)
     bypass_allowed = not merged.value("permissions.disable_bypass_permissions_mode")
@@ -129,7 +132,6 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
             name: merged.all(name) if key.shape != "value" else merged.value(name)
             for name, key in KEYS.items()
         },
-        theme=merged.value("theme") or Settings.theme,
         rules=tuple(
             rule for name in ("deny", "ask", "allow") for rule in merged.items[f"permissions.{name}"]
         ),
@@ -141,6 +143,7 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
         trusted=trusted,
         blanket_trust=trust,
         grants=grants,
+        sandbox=sandbox,
         extensions=extensions,
         withheld=withheld,
         folders=set(sources.files.folders),
@@ -148,11 +151,6 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
         unsupported=tuple((layer.label, name) for layer in layers for name in layer.unsupported),
         problems=tuple(problems),
     )
-
-
-def read_theme(root: Path) -> str:
-    """All that the first frame needs."""
-    return _Merged(_read_layers(root, Sources(Files(root))), trusted=False).value("theme") or Settings.theme
 
 
 def differences(old: Settings, new: Settings) -> list[str]:

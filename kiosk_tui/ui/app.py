@@ -1,51 +1,76 @@
-"""The Textual application: a frame for the panes."""
+"""The Textual application. It draws its frame and takes keys before the engine is even imported."""
 
 import asyncio
+import gc
+import importlib
 import signal
+import sys
 import traceback
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 
+from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
-from kiosk_tui.engine.workbench import Workbench
-from kiosk_tui.project.settings import read_theme
+from kiosk_tui.engine.options import Options
 from kiosk_tui.ui.driver import Driver
-from kiosk_tui.ui.host import ScreenHost
-from kiosk_tui.ui.theme import STYLES, Palette
+from kiosk_tui.ui.frame import WIDE, Frame
+from kiosk_tui.ui.theme import STYLES, Palette, chosen_theme
+
+if TYPE_CHECKING:
+    from kiosk_tui.ui.host import ScreenHost
 
 
 class KioskApp(App[None], inherit_bindings=False):
     CSS_PATH = STYLES / "kiosk.tcss"
     ENABLE_COMMAND_PALETTE = False
-    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (100, "wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
     AUTO_FOCUS = "Draft"
 
-    def __init__(self, workbench: Workbench) -> None:
-        self._stored = workbench.requested()
+    def __init__(self, options: Options) -> None:
         super().__init__(driver_class=Driver)
-        palette = Palette(read_theme(workbench.options.root))
+        self.host: ScreenHost | None = None
+        self.failure: KioskError | None = None  # that kept Kiosk from starting
+        palette = Palette(chosen_theme(options.root))
         self.register_theme(palette.theme)
         self.theme = palette.theme.name
-        self.host = ScreenHost(self, workbench, palette)
+        self._options = options
+        self._frame = Frame(palette, options, self.exit)
 
     def compose(self) -> ComposeResult:
-        return self.host.panes.compose()
+        return self._frame.compose()
 
     def on_mount(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
         # Frames are drawn from the loop's own timers, whose faults would otherwise only be logged.
         asyncio.get_running_loop().set_exception_handler(self._loop_failed)
-        self.call_after_refresh(lambda: self.run_worker(self.host.start(self._stored)))
+        self.call_after_refresh(lambda: self.run_worker(self._start()))
 
     def on_resize(self, event: events.Resize) -> None:
-        if self.host.panes.approval.waiting:
+        if self.host and self.host.panes.approval.waiting:
             self.call_after_refresh(self.host.panes.approval.fit_height)
 
     def on_unmount(self) -> None:
-        self.host.panes.paused = True
+        if self.host:
+            self.host.panes.paused = True
+
+    async def _start(self) -> None:
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(0.0005)  # or a thread that imports keeps each key waiting for its turns
+        try:
+            module = await asyncio.to_thread(importlib.import_module, "kiosk_tui.ui.host")
+            self.host = host = module.ScreenHost(self, self._frame, self._options)
+            await host.start()
+        except KioskError as error:
+            self.failure = error
+            self.exit(return_code=1)
+        finally:
+            sys.setswitchinterval(interval)
+            gc.freeze()
+            gc.enable()
 
     def _loop_failed(self, loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
         if isinstance(error := context.get("exception"), Exception) and "handle" in context:

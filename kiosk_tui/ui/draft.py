@@ -20,15 +20,13 @@ _ACTIONS = {
 
 
 class Draft(TextArea, inherit_bindings=False):
-    def __init__(
-        self, intercept: Callable[[events.Key | events.Paste], bool], changed: Callable[[], None]
-    ) -> None:
+    def __init__(self, intercept: Callable[[events.Key | events.Paste], bool]) -> None:
         super().__init__(highlight_cursor_line=False)
         self.offered: Sequence[str] = ()
         self.cursor_blink = False  # an idle Kiosk does nothing
         self.match_cursor_bracket = False
-        self._intercept = intercept
-        self._changed = changed
+        self.intercept = intercept
+        self.changed: Callable[[], None] = lambda: None
 
     def offer(self, messages: Sequence[str]) -> None:
         """Tab fills an empty draft with the first of these."""
@@ -47,7 +45,7 @@ class Draft(TextArea, inherit_bindings=False):
         """Bindings would run later than plain keys do, and so reorder a burst of typing."""
         event.stop()
         event.prevent_default()
-        if self._intercept(event):
+        if self.intercept(event):
             return
         if event.key in NEWLINE_KEYS:
             self._type("\n")
@@ -59,13 +57,13 @@ class Draft(TextArea, inherit_bindings=False):
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
-        self._intercept(event)
+        self.intercept(event)
         self._type(visible(event.text.replace("\r\n", "\n").replace("\r", "\n")))
 
     def on_text_area_changed(self, event: TextArea.Changed) -> None:
         event.stop()
         self._fit()
-        self._changed()
+        self.changed()
 
     def on_resize(self) -> None:
         self.call_next(self._fit)

@@ -100,8 +100,7 @@ class Grid(LinesView):
 
     def on_click(self, event: events.Click) -> None:
         items = self._targets.get((event.x, event.y), [])
-        if self._workbench.is_open:
-            self._clicked(max(items, key=lambda item: item.tokens, default=None))
+        self._clicked(max(items, key=lambda item: item.tokens, default=None))
 
     def cell_rows(self, across: int, down: int, corner: tuple[int, int], gap: str) -> list[Line]:
         self._targets = {}
@@ -124,10 +123,6 @@ class Grid(LinesView):
 class ContextPane(Grid):
     def draw(self, width: int, height: int) -> list[Line]:
         """The frame stays open at the bottom, for the CacheBox."""
-        if not self._workbench.is_open:
-            return box([("Context", self.palette.bold)], [[]] * height, [], width - 1, self.palette.faint)[
-                :height
-            ]
         palette, inner, session = self.palette, width - 5, self._workbench.session
         window = session.conversation.window
         legend = self._legend(session, inner)
@@ -179,8 +174,6 @@ class CacheBox(LinesView):
         self._price: tuple[object, str] = (None, "")
 
     def draw(self, width: int, height: int) -> list[Line]:
-        if not self._workbench.is_open:
-            return box([], [[]], [], width - 1, self.palette.faint)[1:]
         session, palette = self._workbench.session, self.palette
         asker, ledger = session.asker, session.conversation.ledger
         state = (
@@ -204,8 +197,6 @@ class ContextBar(Grid):
     """The grid as one line, for a narrow screen."""
 
     def draw(self, width: int, height: int) -> list[Line]:
-        if not self._workbench.is_open:
-            return []
         session, palette = self._workbench.session, self.palette
         label = fit(
             [

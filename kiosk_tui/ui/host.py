@@ -1,7 +1,6 @@
 """What the screen does for the user's input and for commands."""
 
 import asyncio
-import gc
 import os
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from kiosk_tui.commands.conversations import resume
 from kiosk_tui.commands.registry import Choice, parse
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import decode
+from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.store.history import Stored
 from kiosk_tui.ui.dialogs import Dialog, Picker, Question, Report, Value
@@ -23,9 +23,9 @@ from kiosk_tui.ui.draw.chunks import split
 from kiosk_tui.ui.draw.entries import Diff, Heading, Prose, Remark, titled
 from kiosk_tui.ui.draw.markdown import draw_markdown
 from kiosk_tui.ui.editor import run_editor
+from kiosk_tui.ui.frame import Frame
 from kiosk_tui.ui.keys import KEYS, Keys
 from kiosk_tui.ui.panes import Panes
-from kiosk_tui.ui.theme import Palette
 
 _WELCOME = (
     "Ask about the code, or for a change. Kiosk asks before it edits a file or runs a command that could."
@@ -39,38 +39,35 @@ _DEMO = (
 class ScreenHost:
     attended = True
 
-    def __init__(self, app: App[Any], workbench: Workbench, palette: Palette) -> None:
-        self.workbench = workbench
+    def __init__(self, app: App[Any], frame: Frame, options: Options) -> None:
+        self.workbench = Workbench(options, attended=True)
+        self.panes = Panes(self.workbench, frame)
         self.wants_demo = False
         self._app = app
-        self._palette = palette
-        self.failure: KioskError | None = None  # that kept Kiosk from starting
-        self._deferred: list[str] | None = []  # sent while no conversation could take it
-        self.panes = Panes(workbench, palette, Keys(self).intercept)
-        self.panes.draft.offer(workbench.options.demo_prompts)
+        self._frame = frame
+        self._palette = frame.palette
+        self._deferred: list[str] | None = frame.early  # sent while no conversation could take it
 
-    async def start(self, stored: Stored | None) -> None:
-        """Everything waits until the first frame is up, so that no project is too large to type at once."""
-        workbench, interval = self.workbench, sys.getswitchinterval()
-        sys.setswitchinterval(
-            0.0005
-        )  # or a thread that imports or reads keeps each key waiting for its turns
-        try:
-            await workbench.load()
-            if not workbench.settings.trusted:
-                await self._reporting(trust(self, ""))
-            connecting = asyncio.create_task(workbench.configuration.client.connected())
-            await self.open(stored)
-        except KioskError as error:
-            self.failure = error
-            return self._app.exit(return_code=1)
+    async def start(self) -> None:
+        workbench = self.workbench
+        stored = workbench.requested()
+        await workbench.load()
+        if not workbench.settings.trusted:
+            await self._reporting(trust(self, ""))
+        await self.open(stored)
         if workbench.options.resume == "":
             await self._reporting(resume(self, ""))
-        await self._reporting(self._warm_up(connecting))
-        sys.setswitchinterval(interval)
-        gc.freeze()
-        gc.enable()
-        return self.send(workbench.options.prompt) if workbench.options.prompt else None
+        await self._reporting(self._warm_up())
+        if workbench.options.prompt:
+            self.send(workbench.options.prompt)
+
+    def way_back(self) -> str:
+        """The command that resumes this conversation, if one does."""
+        workbench = self.workbench
+        kept = (
+            workbench.is_open and workbench.conversation.journal.stored and not workbench.options.demo_prompts
+        )
+        return f"kiosk -r {workbench.conversation.journal.id[:8]}" if kept else ""
 
     def send(self, text: str) -> None:
         if self._deferred is not None:
@@ -181,6 +178,9 @@ class ScreenHost:
             raise
         finally:
             if workbench.is_open:
+                if first:
+                    await self.panes.mount()
+                    self.panes.draft.intercept = Keys(self).intercept
                 workbench.watch()
                 workbench.session.git.add_done_callback(lambda _: self.panes.update())
                 self.panes.paused = False
@@ -197,8 +197,9 @@ class ScreenHost:
         self.wants_demo = for_demo
         self._app.exit()
 
-    async def _warm_up(self, connecting: Awaitable[bool]) -> None:
-        connected = await connecting
+    async def _warm_up(self) -> None:
+        """The slow imports, each in a thread, in the order in which they are needed."""
+        connected = await self.workbench.configuration.client.connected()
         await asyncio.to_thread(draw_markdown, "```python\npass\n```", 80, self._palette)
         await self.workbench.conversation.ledger.load_prices()
         if not connected:

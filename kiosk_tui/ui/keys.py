@@ -128,16 +128,15 @@ class Keys:
         panes = self._host.panes
         if panes.inspector.display:
             panes.open(None)
-        elif self._host.workbench.is_open:
+        else:
             panes.inspect()
 
     def cycle_mode(self) -> None:
-        if not self._host.workbench.is_open:
-            return
         session = self._host.workbench.session
         modes = list(dict.fromkeys([*_MODE_CYCLE, self._host.workbench.starting_mode]))
         now = session.gate.policy.mode
         session.gate.set_mode(modes[(modes.index(now) + 1) % len(modes)] if now in modes else "default")
+        self._host.run(session.gate.look_for_sandbox())
 
     def help(self) -> bool:
         if empty := not self._host.panes.draft.text:

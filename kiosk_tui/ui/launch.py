@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 
 from kiosk_tui.engine.options import Options
-from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.app import KioskApp
 
 
@@ -14,20 +13,15 @@ def run_screen(options: Options) -> int | None:
 
 
 async def _run(options: Options) -> int | None:
-    workbench = Workbench(options, attended=True)
-    app = KioskApp(workbench)
+    app = KioskApp(options)
     try:
         await app.run_async()
-        if app.host.failure:
-            raise app.host.failure
-        if (
-            workbench.is_open
-            and (journal := workbench.conversation.journal).stored
-            and not options.demo_prompts
-        ):
+        if app.failure:
+            raise app.failure
+        if app.host and (command := app.host.way_back()):
             with contextlib.suppress(OSError):  # the terminal may be gone
-                print(f"Resume this conversation with: kiosk -r {journal.id[:8]}", flush=True)
+                print(f"Resume this conversation with: {command}", flush=True)
     finally:
-        app.host.panes.paused = True
-        await workbench.close()
-    return None if app.host.wants_demo else app.return_code or 0
+        if app.host:
+            await app.host.workbench.close()
+    return None if app.host and app.host.wants_demo else app.return_code or 0

@@ -2,11 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from functools import partial
 
-from textual import events
-from textual.app import ComposeResult
 from textual.containers import Container
 
 from kiosk_tui.context.items import Item
@@ -14,15 +11,14 @@ from kiosk_tui.contracts.events import Event, PermissionRequest, Reconfigured, R
 from kiosk_tui.contracts.records import Record
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.approval import Approval
-from kiosk_tui.ui.draft import Draft
-from kiosk_tui.ui.draw.lines import PLAIN, Line, fit, key_hints, pad
+from kiosk_tui.ui.draw.lines import Line
 from kiosk_tui.ui.feed import Feed
+from kiosk_tui.ui.frame import Frame
 from kiosk_tui.ui.grid import CacheBox, ContextBar, ContextPane
 from kiosk_tui.ui.inspector import Inspector
 from kiosk_tui.ui.log import ToolLog
 from kiosk_tui.ui.status import Activity, header
 from kiosk_tui.ui.suggestions import Suggestions
-from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.transcript import Transcript
 from kiosk_tui.ui.view import LinesView
 
@@ -31,14 +27,13 @@ SPINNER_SECONDS = 1 / 8
 
 
 class Panes:
-    def __init__(
-        self, workbench: Workbench, palette: Palette, intercept: Callable[[events.Key | events.Paste], bool]
-    ) -> None:
+    def __init__(self, workbench: Workbench, frame: Frame) -> None:
         self._workbench = workbench
-        self._palette = palette
+        self._outer = frame
+        self._palette = palette = frame.palette
         self.feed = Feed()
         self.activity = Activity()
-        self.draft = Draft(intercept, self._draft_changed)
+        self.draft = frame.draft
         self.transcript = Transcript(palette)
         self.log = ToolLog(palette, workbench)
         self.approval = Approval(palette, self.draft)
@@ -49,7 +44,6 @@ class Panes:
         self._bar = ContextBar(palette, "bar", workbench, lambda item: self.inspect(item=item))
         self._cache = CacheBox(palette, workbench)
         self._activity = LinesView(palette, "activity", self._draw_activity)
-        self._hints = LinesView(palette, "hints", self._draw_hints)
         self._timer: asyncio.TimerHandle | None = None
         self._ticker: asyncio.TimerHandle | None = None
         self._next_frame = 0.0
@@ -57,19 +51,12 @@ class Panes:
         self.paused = True  # while no conversation is open
         self.clear()
 
-    def compose(self) -> ComposeResult:
-        palette = self._palette
-        chevron = LinesView(
-            palette, "chevron", lambda width: pad([(" ❯", palette.accent)], width, palette.on_surface)
-        )
-        yield self._header
+    async def mount(self) -> None:
+        """Once a conversation is open, since they all draw one."""
         main = Container(self.transcript, self.log, self.inspector, self.approval, id="main")
-        yield Container(main, Container(self._context, self._cache, id="side"), id="body")
-        yield self._activity
-        yield self._bar
-        yield self.suggestions
-        yield Container(chevron, self.draft, id="entry")
-        yield self._hints
+        body = Container(main, Container(self._context, self._cache, id="side"), id="body")
+        await self._outer.fill([self._header, body, self._activity, self._bar, self.suggestions])
+        self.draft.changed = self._draft_changed
 
     def clear(self) -> None:
         self.feed = Feed()
@@ -102,12 +89,12 @@ class Panes:
         self.update(now=isinstance(event, PermissionRequest | TurnEnded))
 
     def suggest(self) -> None:
-        slashed = self._workbench.is_open and self.draft.text.startswith("/")
+        slashed = self.draft.text.startswith("/")
         self.suggestions.offer(self.draft.text, self._workbench.session.inbox.commands() if slashed else {})
 
     @property
     def busy(self) -> bool:
-        return self._workbench.is_open and self._workbench.session.busy
+        return self._workbench.session.busy
 
     def give_back(self, *texts: str) -> None:
         self.draft.put("\n".join(filter(None, (*texts, self.draft.text))))
@@ -130,8 +117,9 @@ class Panes:
         if self.paused:
             return
         session, started = self._workbench.session, time.monotonic()
+        self._outer.busy = session.busy
         self.feed.flush(session.inbox.queue)
-        for view in (self.transcript, self.log, self._header, self._activity, self._hints):
+        for view in (self.transcript, self.log, self._header, self._activity, self._outer.hints):
             view.redraw()
         if self._window_changed:
             self._window_changed = False
@@ -163,10 +151,3 @@ class Panes:
     def _draw_activity(self, width: int) -> Line:
         hooks = self._workbench.session.hooking.hooks.running if self.busy else []
         return self.activity.draw(self.busy, self.approval.waiting, hooks, self._palette, width)
-
-    def _draw_hints(self, width: int) -> Line:
-        first = [("esc", "stop"), ("enter", "steer")] if self.busy else [("/", "commands")]
-        hints = key_hints(
-            self._palette, *first, ("ctrl+o", "tools"), ("f2", "context"), ("⇧tab", "mode"), ("?", "help")
-        )
-        return fit([(" ", PLAIN), *hints], width)

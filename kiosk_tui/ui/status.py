@@ -15,6 +15,7 @@ from kiosk_tui.contracts.events import (
 from kiosk_tui.contracts.text import thousands
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.draw.lines import PLAIN, Line, fit, spread
+from kiosk_tui.ui.frame import title
 from kiosk_tui.ui.theme import Palette
 
 SPINNER = "◐◓◑◒"
@@ -29,9 +30,6 @@ _STREAMING = {"text": "Writing", "thinking": "Thinking", "input": "Preparing a c
 
 
 def header(workbench: Workbench, palette: Palette, width: int) -> Line:
-    title = [(" kiosk  ", palette.bold + palette.accent)]
-    if not workbench.is_open:
-        return fit([*title, (workbench.options.root.name, PLAIN)], width)
     session = workbench.session
     ledger, mode = session.conversation.ledger, session.gate.policy.mode
     branch = session.git.result().branch if session.git.done() else ""
@@ -48,7 +46,7 @@ def header(workbench: Workbench, palette: Palette, width: int) -> Line:
         (MODE_NAMES.get(mode, mode), palette.muted if mode == "default" else palette.warning),
         (f" · {dollars(ledger.bill.cost)} ", palette.muted),
     ]
-    return spread([*title, (place, PLAIN)], right, width)
+    return spread(title(palette, place), right, width)
 
 
 class Activity:

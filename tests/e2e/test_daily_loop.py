@@ -131,7 +131,7 @@ WITH_A_FAULT = (
 def test_every_way_out_restores_the_terminal(serve, home, root, way, status):
     command = [sys.executable, "-c", WITH_A_FAULT] if way == "fault" else KIOSK
     with Terminal(command, root, bare_environment(home, serve([]))) as terminal:
-        terminal.see("Context")
+        terminal.see("200k")
         if way == "SIGTERM":
             terminal.process.send_signal(signal.SIGTERM)
         else:

@@ -6,6 +6,7 @@ import pytest
 
 from kiosk_tui.contracts.events import Answer, PermissionRequest
 from kiosk_tui.demo.replies import Call, Reply, Say, Think
+from kiosk_tui.permissions import sandbox
 from tests.harness import assert_cache_held, results, sent, until, write
 
 WRITE = Call("Write", {"file_path": "new.txt", "content": "x"})
@@ -111,3 +112,23 @@ async def test_a_search_loads_a_deferred_tool_and_keeps_the_cache_where_it_can(
     monkeypatch.setenv("KIOSK_ENDPOINT", "")
     assert await (await kiosk(latest=True)).say("elsewhere") == "done"
     assert "tool_reference" not in sent(server.exchanges[-1])
+
+
+@pytest.mark.skipif(bool(sandbox.missing()), reason="there is no sandbox here")
+async def test_auto_mode_contains_commands_and_asks_only_to_leave(serve, kiosk, root, home):
+    outside = Call("Bash", {"command": "touch ~/asked", "dangerouslyDisableSandbox": True})
+    server = serve([Reply(WRITE, bash("sh -c 'echo y > made'"), bash("sh -c 'touch ~/escaped'"), outside)])
+    driver = await kiosk(mode="auto")
+    await driver.say("go")
+    assert driver.statuses() == ["ok", "ok", "error", "ok"] and "sandbox" in sent(server.exchanges[0])
+    assert [request.command for request in driver.of(PermissionRequest)] == ["touch ~/asked"]
+    assert (home / "asked").exists() and not (home / "escaped").exists()
+    await driver.command("/rewind 1")
+    assert not list(root.iterdir())
+
+
+async def test_auto_mode_with_no_sandbox_says_so_and_asks(serve, kiosk, home):
+    serve([Reply(bash("make"))])
+    driver = await kiosk(at=home, mode="auto")
+    await driver.say("go")
+    assert "There is no sandbox" in driver.notices() and driver.of(PermissionRequest)

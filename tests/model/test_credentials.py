@@ -68,9 +68,9 @@ async def test_credentials_rank_token_then_key_then_helper_then_stored_key(keyle
     assert await asker(api_key="stored", helper=f"echo {KEY}")() == "Done."
     env(ANTHROPIC_API_KEY=KEY)
     assert await asker(helper="exit 1")() == "Done."
-    env(ANTHROPIC_API_KEY="other", ANTHROPIC_AUTH_TOKEN=KEY)
+    env(ANTHROPIC_API_KEY=KEY, ANTHROPIC_AUTH_TOKEN="other")
     assert await asker(helper="exit 1")() == "Done."
-    env(ANTHROPIC_AUTH_TOKEN="other")
+    env(ANTHROPIC_API_KEY="other")
     assert await asker(server.url, KEY, helper="exit 1")() == "Done."  # a server's own key comes first
 
 

@@ -126,7 +126,12 @@ def test_the_users_settings_need_no_trust_in_the_home_folder(home, write):
 
 
 def test_a_bad_entry_costs_only_itself(root, write):
-    table = {"model": "opus", "effortLevel": 3, "permissions": {"allow": ["Bash:*", "Edit"]}, "spinnerVerbs": {}}
+    table = {
+        "model": "opus",
+        "effortLevel": 3,
+        "permissions": {"allow": ["Bash:*", "Edit"]},
+        "spinnerVerbs": {},
+    }
     write(PROJECT, json.dumps(table, indent=1))
     settings = load_settings(root, trust=True)
     assert (settings.model, settings.effort, rules(settings)) == ("opus", None, ["allow Edit"])

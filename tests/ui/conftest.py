@@ -5,7 +5,6 @@ import pytest
 from textual import events
 
 from kiosk_tui.engine.options import Options
-from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.app import KioskApp
 from tests.harness import until
 
@@ -56,12 +55,12 @@ class Screen:
 def screen(root):
     @contextlib.asynccontextmanager
     async def start(size=(120, 36), **options):
-        workbench = Workbench(Options(root=root, **options), attended=True)
-        app = KioskApp(workbench)
+        app = KioskApp(Options(root=root, **options))
         try:
             async with app.run_test(size=size) as pilot:
+                await until(lambda: app.host and (not app.host.panes.paused or len(app.screen_stack) > 1))
                 yield Screen(app, pilot)
         finally:
-            await workbench.close()
+            await app.host.workbench.close()
 
     return start

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from kiosk_tui.context import prices
 from kiosk_tui.context.items import Item, estimate, make_item
 from kiosk_tui.context.repairs import without_newest_media
-from kiosk_tui.context.request import join, markers
+from kiosk_tui.context.request import Joiner, markers
 from kiosk_tui.context.usage import Tokens
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Delta, Event
@@ -38,6 +38,7 @@ class Asker:
     fast: bool = False
     cache_ttl: str | None = None  # a key of TTLS; without one, an hour once the cache has expired
     _partial: Message = field(default_factory=Message)
+    _joiner: Joiner = field(default_factory=Joiner)
     _started: float = 0
 
     @property
@@ -111,7 +112,9 @@ class Asker:
         parameters, started = model.parameters("low", fast=False), time.monotonic()
         prompt = Tokens(input=estimate(text))
         parameters["max_tokens"] = await self.allowance.output_tokens(model.id, False, lambda: prompt, 4000)
-        body = join(parameters, [], [make_item("0", "prompt", "", "", text_block(text))], set(), self.ttl)
+        body = Joiner().join(
+            parameters, [], [make_item("0", "prompt", "", "", text_block(text))], set(), self.ttl
+        )
         message = await self.client.send(Request(body, [], "hooks"), lambda _: None)
         self._record(
             Spend(model=model.id, usage=message.usage, seconds=time.monotonic() - started, purpose="hooks")
@@ -125,11 +128,11 @@ class Asker:
         )
         return parameters
 
-    def _request(self, purpose: str, parameters: Json, items: Sequence[Item], marked: set[Item]) -> Request:
+    def _request(self, purpose: str, parameters: Json, items: list[Item], marked: set[Item]) -> Request:
         window = self.conversation.window
         betas = [EFFORT_BETA * window.has_efforts, self.model.fast_beta * self.fast]
         return Request(
-            join(parameters, self._deferred() + window.prefix, items, marked, self.ttl),
+            self._joiner.join(parameters, self._deferred() + window.prefix, items, marked, self.ttl),
             list(filter(None, betas)),
             purpose,
         )

@@ -53,7 +53,7 @@ class Workbench:
         """Follow the instruction files of the open conversation, and all the settings."""
         self.session.briefing.watch()
         if not self._watcher:
-            self._watcher = Watcher(lambda: self.settings.folders, self._files_changed)
+            self._watcher = Watcher(lambda: self.settings.folders, self._files_changed, step_ms=150)
             self._watcher.start()
 
     def requested(self) -> Stored | None:

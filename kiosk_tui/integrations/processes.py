@@ -20,7 +20,8 @@ POLL = 2.0  # seconds between looks at survivors
 PIPE_SIZE = 2**20  # no pipe holds more, so one read empties it
 
 # Its input ends when Kiosk does. The last line that it read lists the sessions to stop.
-_WATCHDOG = 'while read -r line; do live=$line; done; exec "$PYTHON" -P -m kiosk_tui.integrations.reaper "$VARIABLE" $live'
+_WATCHDOG = "while read -r line; do live=$line; done; "
+_WATCHDOG += 'exec "$PYTHON" -P -m kiosk_tui.integrations.reaper "$VARIABLE" $live'
 
 
 class Stream:

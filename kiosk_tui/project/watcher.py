@@ -37,7 +37,11 @@ class Watcher:
     It is also called once when a watch begins, for what happened while there was none.
     """
 
-    def __init__(self, folders: Callable[[], set[Path]], changed: Callable[[], None]) -> None:
+    def __init__(
+        self, folders: Callable[[], set[Path]], changed: Callable[[], None], step_ms: int = STEP_MS
+    ) -> None:
+        """A longer step reports later and costs less while idle."""
+        self._step_ms = step_ms
         self._folders = folders
         self._changed = changed
         self._wanted: set[Path] = set()
@@ -96,9 +100,9 @@ class Watcher:
             *filter(os.path.isdir, names),
             watch_filter=None,
             recursive=False,
-            debounce=STEP_MS,
-            step=STEP_MS,
-            rust_timeout=STEP_MS,
+            debounce=self._step_ms,
+            step=self._step_ms,
+            rust_timeout=self._step_ms,
             yield_on_timeout=True,
             stop_event=self._interrupt,
             ignore_permission_denied=True,

@@ -23,6 +23,7 @@ from kiosk_tui.ui.transcript import Transcript
 from kiosk_tui.ui.view import LinesView
 
 FRAME_SECONDS = 1 / 15
+GRID_SECONDS = 1 / 5  # drawing it visits every item
 SPINNER_SECONDS = 1 / 8
 
 
@@ -46,7 +47,7 @@ class Panes:
         self._activity = LinesView(palette, "activity", self._draw_activity)
         self._timer: asyncio.TimerHandle | None = None
         self._ticker: asyncio.TimerHandle | None = None
-        self._next_frame = 0.0
+        self._next_frame = self._next_grid = 0.0
         self._window_changed = True
         self.paused = True  # while no conversation is open
         self.clear()
@@ -102,7 +103,8 @@ class Panes:
     def update(self, now: bool = False) -> None:
         """Redraw at the next frame."""
         loop = asyncio.get_running_loop()
-        self._window_changed |= now
+        if now:
+            self._window_changed, self._next_grid = True, 0
         due = loop.time() if now else self._next_frame
         if not self.paused and (self._timer is None or due < self._timer.when()):
             self._schedule(due)
@@ -121,8 +123,8 @@ class Panes:
         self.feed.flush(session.inbox.queue)
         for view in (self.transcript, self.log, self._header, self._activity, self._outer.hints):
             view.redraw()
-        if self._window_changed:
-            self._window_changed = False
+        if self._window_changed and (started >= self._next_grid or not session.busy or self.approval.waiting):
+            self._window_changed, self._next_grid = False, started + GRID_SECONDS
             self.inspector.redraw()
             self._context.highlighted = self._bar.highlighted = self.inspector.selected
             self._context.redraw()

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from rich.segment import Segment
 from textual import events
+from textual.cache import LRUCache
+from textual.filter import Monochrome
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -12,6 +14,7 @@ from kiosk_tui.ui.draw.lines import Line
 from kiosk_tui.ui.theme import Palette
 
 WHEEL_LINES = 3
+CACHED_LINES = 200
 
 
 class LinesView(Widget):
@@ -27,6 +30,8 @@ class LinesView(Widget):
         self.auto_links = False
         self._draw_line = draw
         self._rows: list[Line] = []
+        self._width = 0
+        self._strips: LRUCache[object, Strip] = LRUCache(CACHED_LINES)
 
     def draw(self, width: int, height: int) -> list[Line]:
         return [self._draw_line(width)] if self._draw_line else []
@@ -39,7 +44,8 @@ class LinesView(Widget):
         if not (width and height and self.display):
             return
         old, self._rows = self._rows, self.draw(width, height)
-        changed = [y for y in range(height) if old[y : y + 1] != self._rows[y : y + 1]]
+        resized, self._width = width != self._width, width
+        changed = [y for y in range(height) if resized or old[y : y + 1] != self._rows[y : y + 1]]
         if changed:
             self.refresh(Region(0, changed[0], width, changed[-1] - changed[0] + 1))
 
@@ -48,10 +54,16 @@ class LinesView(Widget):
             self.styles.height = rows
         self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        base = self.palette.base
-        line = self._rows[y] if y < len(self._rows) else []
-        return Strip([Segment(text, base + style) for text, style in line if text])
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual's own path adds borders, padding and filters to each line, which costs most of a frame."""
+        width, rows = self._width, self._rows
+        strips = [self._strip(rows[y] if y < len(rows) else [], width) for y in crop.line_range]
+        whole = crop.x == 0 and crop.width == width
+        return (
+            strips
+            if whole
+            else [strip.crop_extend(crop.x, crop.right, self.palette.base) for strip in strips]
+        )
 
     def on_resize(self) -> None:
         self.redraw()
@@ -63,3 +75,15 @@ class LinesView(Widget):
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         self.scroll_lines(WHEEL_LINES)
         self.redraw()
+
+    def _strip(self, line: Line, width: int) -> Strip:
+        """A line that has only moved keeps its strip, and with it the escape codes made for it."""
+        if (strip := self._strips.get(key := (width, *line))) is None:
+            base = self.palette.base
+            strip = Strip([Segment(text, base + style) for text, style in line if text]).adjust_cell_length(
+                width, base
+            )
+            if self.app.no_color:
+                strip = strip.apply_filter(Monochrome(), self.background_colors[1])
+            self._strips[key] = strip
+        return strip

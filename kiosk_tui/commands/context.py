@@ -75,7 +75,7 @@ def quote(batch: Batch, asker: Asker) -> str:
     rebuilt, as_it_is = asker.price(asker.next_prompt(first, -batch.freed)), asker.price(asker.next_prompt())
     if not asker.conversation.ledger.warm_for:
         return f"{effect}; the cache is cold anyway"
-    return f"{effect}; rebuilding the cache makes the next send {dollars(rebuilt)}, not {dollars(as_it_is)}"
+    return f"{effect}; rebuilding the cache makes the next send {dollars(rebuilt, 3)}, not {dollars(as_it_is, 3)}"
 
 
 def _editing(action: Action, description: str) -> None:
@@ -116,13 +116,14 @@ async def summary(host: Host, argument: str) -> None:
     verb, _, given = argument.partition(" ")
     note = unwrap_summary(item.text)
     if not verb:
-        host.show("Summary", note)
+        host.show("Summary", note, markdown=True)
     elif verb == "undo":
         if not window.can_undo:
             raise KioskError("Only the latest compaction can be undone. The model can still Recall the rest.")
         session.edit(
             [Rebuild(reason="you undid the compaction", undo=True, instructions=session.briefing.afresh())]
         )
+        session.settle()
     elif verb != "edit":
         raise KioskError("Use /summary, /summary edit [NEW TEXT] or /summary undo.")
     elif (edited := (given or await host.edit(note)).strip()) and edited != note:

@@ -1,5 +1,6 @@
 """What a slash command is, and what it may ask of the front end that runs it."""
 
+import os
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -101,7 +102,7 @@ def parse(text: str, messages: Collection[str] = ()) -> tuple[Command, str] | No
     if not (match := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", text.strip(), re.DOTALL)):
         return None
     if (found := COMMANDS.get(match[1].lower())) is None:
-        if match[1] in messages:
+        if match[1] in messages or os.path.exists(f"/{match[1]}"):
             return None
         import difflib
 

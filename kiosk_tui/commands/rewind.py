@@ -3,9 +3,10 @@
 import asyncio
 
 from kiosk_tui.commands.registry import Choice, Host, command
+from kiosk_tui.context.compacting import carried_messages, carried_pins
 from kiosk_tui.context.items import opening
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.records import Prompt, Rewind
+from kiosk_tui.contracts.records import Attachment, Pins, Prompt, Rewind
 from kiosk_tui.contracts.text import count
 from kiosk_tui.engine import notes
 from kiosk_tui.engine.rewinding import Way
@@ -41,11 +42,13 @@ async def rewind(host: Host, argument: str) -> None:
         return None
     if scope == "summary":
         return host.workbench.session.occupy(lambda: _summarise(host, prompt, way))
-    states = () if scope == "conversation" else await _states(host, way, force)
+    if (states := () if scope == "conversation" else await _states(host, way, force)) is None:
+        return None
     what = {"both": "the code and the conversation"}.get(scope, f"the {scope}")
     await host.workbench.session.rewinder.go(
         way, f"Rewound {what} to before “{opening(prompt.text, 50)}”", scope != "code", states
     )
+    host.workbench.session.settle()
     return host.draft(prompt.text) if scope != "code" else None
 
 
@@ -91,8 +94,8 @@ async def _scope(host: Host, prompt: Prompt, way: Way) -> str:
     return "" if index is None else list(SCOPES)[index]
 
 
-async def _states(host: Host, way: Way, force: bool) -> tuple[str, ...]:
-    """Which steps to take. Those in doubt need the user's word."""
+async def _states(host: Host, way: Way, force: bool) -> tuple[str, ...] | None:
+    """Which steps to take. Those in doubt need the user's word; None if they back out."""
     states = ["clean"]
     choices = [Choice("Leave them as they are"), Choice("Restore them too", "/rewind undo brings them back")]
     for state, doubt in _DOUBTS.items():
@@ -101,35 +104,51 @@ async def _states(host: Host, way: Way, force: bool) -> tuple[str, ...]:
             for step in way.having(state)
             if not step.is_folder
         ]
-        if force or (
-            names
-            and host.attended
-            and await host.choose(
-                count(len(names), "file") + " in doubt", choices, "\n".join([doubt, *names])
-            )
-        ):
-            states.append(state)
+        choice = int(force)
+        if names and host.attended and not force:
+            title = f"{count(len(names), 'file')} in doubt"
+            if (chosen := await host.choose(title, choices, "\n".join([doubt, *names]))) is None:
+                return None
+            choice = chosen
+        states += [state] * choice
     return tuple(states)
 
 
 async def _summarise(host: Host, prompt: Prompt, way: Way) -> None:
     session = host.workbench.session
-    start = opening(prompt.text, 200)
+    conversation, start = session.conversation, opening(prompt.text, 200)
     summary = await session.room.summary(f"cover only what happened from the user's message “{start}” on.")
+    gone = [item for item in conversation.window.items if item.n >= prompt.n]
+    said = "\n\n".join(part["block"]["text"] for part in carried_messages(gone, session.room.budget))
     await session.rewinder.go(
         way, f"Summarised from “{opening(prompt.text, 50)}” on", conversation=True, states=()
     )
-    session.conversation.record(
-        notes.note("summary of later turns", f"Your note on what came next:\n{summary}")
-    )
+    text = f"What came next is summarised. The user wrote:\n{said}\n\nYour note on it:\n{summary}"
+    conversation.record(notes.note("summary of later turns", text))
+    for part in carried_pins(gone):
+        conversation.record(pin := Attachment(label=part["label"], content=[part["block"]], seen={}))
+        conversation.record(Pins(pinned={f"{pin.n}.0": True}))
+    session.settle()
     host.show("", summary, markdown=True)
 
 
 async def _take_back(host: Host, force: bool) -> None:
     session = host.workbench.session
-    rewinds = session.conversation.timeline.rewinds
-    if not rewinds or not isinstance(last := session.conversation.journal.read(rewinds[-1]), Rewind):
+    timeline = session.conversation.timeline
+    if not timeline.rewinds or not isinstance(
+        last := session.conversation.journal.read(timeline.rewinds[-1]), Rewind
+    ):
         raise KioskError("There is no rewind to take back.")
     way = await session.rewinder.way_back(last.n)
-    states = await _states(host, way, force) if last.changes else ()
-    await session.rewinder.go(way, "Took the rewind back", bool(last.to), states)
+    if (later := sum(n > last.n for n in timeline.prompts())) and not force:
+        files = [session.rewinder.name(step.path) for step in way.steps if not step.is_folder] * bool(
+            last.changes
+        )
+        about = f"That also takes back the {count(later, 'turn')} since, and changes {', '.join(files) or 'no file'}."
+        if not host.attended:
+            raise KioskError(f"{about} To go ahead: /rewind undo force")
+        if not await host.confirm("Take the rewind back?", about):
+            return
+    if (states := await _states(host, way, force) if last.changes else ()) is not None:
+        await session.rewinder.go(way, "Took the rewind back", bool(last.to), states)
+        session.settle()

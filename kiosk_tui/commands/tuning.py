@@ -18,6 +18,8 @@ async def model(host: Host, argument: str) -> None:
     if not (name := argument or await _pick(host, f"Model: {asker.model.name}", choices)):
         return
     new = find_model(name, host.workbench.settings.context_window)
+    if asker.client.endpoint.anthropic and not new.is_claude:
+        raise KioskError(f"{name!r} is not a Claude model. Use an id, or one of: {', '.join(ALIASES)}.")
     hooking, switch = host.workbench.session.hooking, {"from_model": asker.model.id, "to_model": new.id}
     if blocked := (await hooking.fire("PreModelSwitch", switch)).blocked:
         raise KioskError(f"A hook kept the model as it is: {blocked}")
@@ -138,8 +140,8 @@ async def _agreed(host: Host, change: str, model_id: str, fast: bool) -> bool:
     await asker.conversation.ledger.load_prices()
     prompt = asker.next_prompt(intact=0)
     rebuilt, as_it_is = (
-        prices.dollars(prices.cost(model_id, prompt, fast)),
-        prices.dollars(asker.price(asker.next_prompt())),
+        prices.dollars(prices.cost(model_id, prompt, fast), 3),
+        prices.dollars(asker.price(asker.next_prompt()), 3),
     )
     about = f"The cache is warm. This writes {thousands(prompt.prompt)} tokens to it again: {rebuilt}, not {as_it_is}."
     return await host.confirm(f"{change}?", about)

@@ -23,8 +23,8 @@ def clearable(window: Window, budget: int) -> list[Item]:
     kept = results[-KEPT_RESULTS:]
     if fixed_tokens(window) + sum(item.tokens for item in kept) > 0.9 * budget:  # they alone do not fit
         kept = newest_within(kept, budget // 3)
-    else:
-        kept += [item for item in results if not item.answered]
+    unseen = [item for item in results if not item.answered]
+    kept += newest_within(unseen, budget * 4 // 5 - fixed_tokens(window))
     spared = {*kept, *_reads_of_edited_files(results)}
     return [
         item

@@ -7,6 +7,13 @@ RECENT_TOKENS = 8_000
 MESSAGE_TOKENS = 10_000  # of the user's own messages, besides the first and the latest
 
 
+def recent_tokens(items: list[Item], budget: int) -> int:
+    """How much stays whole. A last step whose results the model has yet to see stays, unless it is huge."""
+    usual = min(RECENT_TOKENS, budget // 6)
+    unseen = sum(item.tokens for item in items if item.kind == "result" and not item.answered)
+    return unseen + usual // 4 if usual * 3 // 4 < unseen <= budget // 4 else usual
+
+
 def find_cut(items: list[Item], tokens: int) -> int:
     """The start of the newest whole steps that fit. It is always right before an assistant message."""
     cut = len(items)

@@ -33,7 +33,8 @@ class Batch:
 
     def add(self, id: str, action: Action) -> None:
         if not (item := next((item for item in self.window if item.id == id), None)):
-            raise KioskError(f"No item in the window has the id {id!r}. `/context all` lists them.")
+            cause = f"No item in the window has the id {id}" if id else "Give an item's id"
+            raise KioskError(f"{cause}. `/context all` lists them.")
         if self.actions.get(id) != action:
             self.toggle(item, action)
 
@@ -73,6 +74,34 @@ class Batch:
         if action == "drop":
             return stand_in(item, _line(item))
         return (action == "restore" and self.window.original(item.id)) or item
+
+
+class Drops:
+    """What the user has dropped and not restored, known by content, since copies of an item have other ids."""
+
+    def __init__(self) -> None:
+        self._marks: set[object] = set()
+
+    def __contains__(self, item: Item) -> bool:
+        return _mark(item) in self._marks
+
+    def apply(self, record: Record, window: Window) -> None:
+        if isinstance(record, Rebuild) and record.how == "dropped":
+            for ids, change in ((record.replaced, self._marks.add), (record.restored, self._marks.discard)):
+                for original in filter(None, map(window.original, ids)):
+                    change(_mark(original))
+
+    def renewal(self, window: Window) -> Rebuild | None:
+        settled = (item for item in window if item.answered or item.kind in ("tool", "instruction"))
+        back = [item for item in settled if item.state != "dropped" and self._marks and item in self]
+        lines = {item.id: _line(item) for item in back}
+        return Rebuild(reason="what you dropped stays out", replaced=lines, how="dropped") if back else None
+
+
+def _mark(item: Item) -> object:
+    if item.kind == "tool":
+        return item.label
+    return (item.kind, item.key) if item.kind in ("instruction", "call", "result") else hash(item.data)
 
 
 def _line(item: Item) -> str:

@@ -226,7 +226,13 @@ def _carried_item(id: str, part: Json) -> Item:
 
 def _reply_item(id: str, block: Json) -> Item:
     if block["type"] in THINKING:
-        return make_item(id, "thinking", "Thinking", "the model's reasoning", block)
+        return make_item(
+            id,
+            "thinking",
+            f"Thinking: {opening(block.get('thinking') or 'encrypted')}",
+            "the model's reasoning",
+            block,
+        )
     if block["type"] == "tool_use":
         return make_item(id, "call", f"{block['name']} call", "the model's call", block, block["id"])
     return make_item(

@@ -8,6 +8,7 @@ from kiosk_tui.context import prices
 from kiosk_tui.context.bill import Bill, Charge
 from kiosk_tui.context.usage import Tokens
 from kiosk_tui.contracts.records import (
+    Attachment,
     Compaction,
     ModelChoice,
     Prefix,
@@ -42,6 +43,7 @@ class Ledger:
         self.priced = False
         self._charges: list[Charge] = []
         self._cached = 0  # tokens that the last reply left in the cache
+        self._entries: list[tuple[int, int, float]] = []  # each reply's number, and what it cached until when
         self._causes: list[str] = []
 
     def apply(self, record: Record) -> None:
@@ -50,10 +52,11 @@ class Ledger:
                 self._spend(record)
             case Prefix() | Rebuild() | Compaction():
                 self._causes.append(record.reason)
-            case Result() if any(block["type"] == "image" for block in record.content):
+            case Result() | Attachment() if any(block["type"] == "image" for block in record.content):
                 self._causes.append("the first image entered the window")
             case Rewind() if record.to:
-                self._cached = 0  # a shorter prompt reads less, and that is no miss
+                earlier = (entry for entry in reversed(self._entries) if entry[0] < record.to)
+                _, self._cached, self.expires = next(earlier, (0, 0, 0))
             case ModelChoice():
                 if self.choice and not record.inline:
                     self._causes.append(_difference(self.choice, record))
@@ -112,6 +115,7 @@ class Ledger:
         self.sizes.append(tokens.prompt + tokens.output)
         self._cached, self._causes = tokens.read + tokens.written, []
         self.expires = started + reply.ttl if self._cached else 0
+        self._entries.append((reply.n, self._cached, self.expires))
 
     def _price(self) -> None:
         for charge in self._charges[self.bill.requests :]:

@@ -21,10 +21,11 @@ def cost(model: str, tokens: Tokens, fast: bool = False) -> float | None:
     return sum(number * price for number, price in zip(tokens, prices, strict=True)) / 1e6
 
 
-def dollars(amount: float | None) -> str:
+def dollars(amount: float | None, places: int = 2) -> str:
     if amount is None:
         return "price unknown"
-    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+    least = 10.0**-places
+    return f"<${least:.{places}f}" if 0 < amount < least / 2 else f"${amount:,.{places}f}"
 
 
 @cache

@@ -52,7 +52,7 @@ class Window:
         self.last_cleared: Item | None = None
         self.attributed: list[Item] = []  # the items that have an origin
         self.media: list[Item] = []  # and those that hold images or documents
-        self.has_efforts = False
+        self.has_efforts = self.prefix_cached = False
         self.mid_turn = False  # the model has not finished with the last message
         self.effort = ""  # that of the request; later messages may override it
         self.undone_at = 0  # its size when the user undid a compaction
@@ -87,6 +87,7 @@ class Window:
                     self.instructions[record.path] = record
             case Prefix():
                 self.prefix, self.prefix_record = items_of(record), record
+                self.prefix_cached = False
                 self._rebuilt(self.items, wholly=True)
             case ModelChoice():
                 self._choose(record)
@@ -110,7 +111,7 @@ class Window:
         return None
 
     def cached_items(self) -> set[Item]:
-        return {*self.prefix, *self.items[: self.cached]} if self.cached else set()
+        return {*self.prefix, *self.items[: self.cached]} if self.prefix_cached else set()
 
     def by_layer(self) -> Counter[tuple[Layer, bool]]:
         """Tokens by layer and by whether they are exact."""
@@ -172,7 +173,7 @@ class Window:
             self._swap(index, [])
         said, self.mid_turn = items_of(reply), reply.stop_reason != "end_turn"
         _settled([*(item for _, item in self._unanswered()), *said])
-        self.cached = len(self.items)
+        self.cached, self.prefix_cached = len(self.items), True
         tokens = Tokens.of(reply.usage)
         if tokens.prompt:
             self._reconcile(tokens.prompt)
@@ -199,7 +200,7 @@ class Window:
         self.choice = choice
         if not choice.inline:
             self._rebuilt(self._without_efforts(self.items))
-            self.cached = 0
+            self.cached, self.prefix_cached = 0, False
             return
         # It has to come before the user's next words, even if those are already waiting.
         self.items = [item for item in self.items if item.kind != "effort" or item.answered]
@@ -219,6 +220,7 @@ class Window:
         self.prefix = [self._revised(item, record) for item in prefix]
         items = [self._revised(item, record) for item in items]
         items = [item for item in items if item.kind != "thinking" or item.id not in record.replaced]
+        self.prefix_cached &= self.prefix == prefix
         if record.instructions is not None:
             items = self._headed(record, items)
         self._rebuilt(items, wholly=record.strip_thinking or record.undo or self.prefix != prefix)

@@ -16,10 +16,13 @@ class Archive:
         self._room = room
 
     async def search(self, query: str) -> str:
-        journal = self._conversation.journal
-        # What the user dropped does not turn up unasked; its id still fetches it.
+        """What the user dropped or rewound does not turn up; an id still fetches it."""
+        conversation = self._conversation
+        records, drops = map(conversation.journal.read, conversation.timeline.lineage()), conversation.drops
         present = {item.id for item in self._conversation.window if item.state != "cleared"}
-        return await asyncio.to_thread(recall.search, map(journal.read, journal.numbers()), present, query)
+        return await asyncio.to_thread(
+            recall.search, records, lambda item: item.id in present or item in drops, query
+        )
 
     def fetch(self, id: str) -> list[Json]:
         if (item := self._conversation.window.original(id.strip())) is None:

@@ -49,7 +49,9 @@ class Asker:
         """How the next request would be billed, if only `intact` of the window's items stay as they are."""
         window = self.conversation.window
         cached = (
-            len(window.prefix) + window.cached if window.cached and self.conversation.ledger.warm_for else 0
+            len(window.prefix) + window.cached
+            if window.prefix_cached and self.conversation.ledger.warm_for
+            else 0
         )
         read = sum(item.tokens for item in list(window)[: cached if intact is None else min(cached, intact)])
         written = max(0, window.used + change - read)

@@ -219,21 +219,23 @@ class CallRunner:
             self._holding = self._holding or bool(written and self.briefing.brings_news(written))
             if self._holding:
                 return _plain(HELD, "held for a rule", "held")
-        diff = ""
-        if verdict.decision == "ask":
-            try:
-                diff = await call.tool.preview(call.input)
-            except (ToolError, OSError) as error:
-                # The error can quote the file, so it needs the approval that reading would.
-                if self.gate.judge(Access("Read", reads=access.writes)).decision == "allow":
-                    return _failure(error)
-        ruling = await self.gate.rule(access, verdict, call.target, diff, self.hooking)
-        call.why = ruling.why
-        return (
-            None
-            if ruling.allowed
-            else replace(_plain(ruling.message, "denied", "denied"), ends_turn=ruling.ends_turn)
-        )
+        asked_about = None
+        while True:
+            diff = ""
+            if verdict.decision == "ask":
+                try:
+                    diff = await call.tool.preview(call.input)
+                except (ToolError, OSError) as error:
+                    # The error can quote the file, so it needs the approval that reading would.
+                    if self.gate.judge(Access("Read", reads=access.writes)).decision == "allow":
+                        return _failure(error)
+            # The file can change while the user reads. They approve lines, so other lines are asked about.
+            if asked_about == (asked_about := [row for row in diff.split("\n") if row[:1] in ("+", "-")]):
+                return None
+            ruling = await self.gate.rule(access, verdict, call.target, diff, self.hooking)
+            call.why = ruling.why
+            if not ruling.allowed:
+                return replace(_plain(ruling.message, "denied", "denied"), ends_turn=ruling.ends_turn)
 
     async def _execute(self, call: Call) -> Outcome:
         def progress(output: str) -> None:

@@ -10,7 +10,7 @@ from kiosk_tui.context.items import BYTES_PER_TOKEN, Item, carried, estimate, st
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.records import Compaction
-from kiosk_tui.contracts.text import Json, count, decode, prompt, text_block, thousands
+from kiosk_tui.contracts.text import Json, count, decode, prompt, short_path, text_block, thousands
 from kiosk_tui.engine.asking import Asker
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.gate import Gate
@@ -50,7 +50,7 @@ class Compactor:
         files = await asyncio.to_thread(self._files, budget() // 6)
 
         items = window.items
-        cut = compacting.find_cut(items, min(compacting.RECENT_TOKENS, budget() // 6) * tail)
+        cut = compacting.find_cut(items, compacting.recent_tokens(items, budget()) * tail)
         gone, kept = items[:cut], items[cut:]
         pins, messages = compacting.carried_pins(gone), compacting.carried_messages(gone, budget())
         parts = [
@@ -71,6 +71,7 @@ class Compactor:
                 report=_report(gone, kept, summary, messages, files),
             )
         )
+        self._conversation.drop_again()
         self._hooking.notify("PostCompact", trigger | {"compact_summary": summary})
         if not self._hooking.agent:
             await self._hooking.fire("SessionStart", {"source": "compact"})
@@ -131,14 +132,15 @@ class Compactor:
 
     def _files(self, room: int) -> list[Json]:
         parts = []
-        for name in list(self._conversation.modified)[: -FILES - 1 : -1]:
-            path = self._gate.policy.root / Path(name).expanduser()
+        for path in map(Path, list(self._conversation.modified)[: -FILES - 1 : -1]):
+            name = short_path(path, self._gate.policy.root)
             if not path.is_file():
                 continue
             text = "Not shown here: Read it when you need it."
             readable = self._gate.judge(Access("Read", reads=(path,))).decision == "allow"
             if readable and path.stat().st_size <= min(FILE_TOKENS, room) * BYTES_PER_TOKEN:
-                text = decode(path.read_bytes())
+                data = path.read_bytes()
+                text = text if b"\0" in data[:4096] else decode(data)
                 room -= estimate(text)
             block = text_block(
                 f'<kiosk-file path="{name}" about="you changed it; as it is now">\n{text}\n</kiosk-file>'
@@ -167,6 +169,8 @@ def _report(gone: list[Item], kept: list[Item], summary: str, messages: list[Jso
     whole = [
         f"{len(messages)} of your {count(sum(item.kind == 'prompt' for item in gone), 'earlier message')}"
     ]
+    capped = len(messages) < sum(item.kind == "prompt" for item in gone)
+    whole[0] += f" (the cap is {thousands(compacting.MESSAGE_TOKENS)}, or a tenth of the budget)" * capped
     whole += [count(pins, "pin") for pins in [sum(item.pinned for item in gone)] if pins]
     whole += [f"the last {size(kept)}"] * bool(kept)
     return "\n".join(
@@ -174,7 +178,7 @@ def _report(gone: list[Item], kept: list[Item], summary: str, messages: list[Jso
             f"Summarised: {size(told)}, in a note of {thousands(estimate(summary))}",
             f"Kept word for word: {', '.join(whole)}",
             f"Read again from disk: {', '.join(['instructions', *(part['label'] for part in files)])}",
-            f"Moved out, and still there for Recall: {size([item for item in told if item.kind == 'result'])} of results",
+            "Moved out: all that was summarised, which the model can still Recall",
             "/summary shows the note; /summary edit changes it; /summary undo brings everything back.",
         ]
     )

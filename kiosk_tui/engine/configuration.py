@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Callable
 
 from kiosk_tui.contracts.errors import KioskError
@@ -67,4 +68,10 @@ class Configuration:
 
 
 def _split(texts: tuple[str, ...]) -> list[str]:
-    return [rule for text in texts for rule in split_rules(text)]
+    rules = [rule for text in texts for rule in split_rules(text)]
+    for rule in rules:
+        if not re.match(r"[A-Z*]|mcp__|\w+\(|(bash|read|edit|write|grep|glob)$", rule):
+            raise KioskError(
+                f"{rule!r} is not a tool rule. A prompt goes before --allowedTools and --disallowedTools."
+            )
+    return rules

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kiosk_tui import __version__
+from kiosk_tui.context.editing import Drops
 from kiosk_tui.context.ledger import Ledger
 from kiosk_tui.context.timeline import Timeline
 from kiosk_tui.context.window import Window
@@ -14,6 +15,7 @@ from kiosk_tui.contracts.events import Listener, Replay
 from kiosk_tui.contracts.records import (
     Aside,
     Attachment,
+    Changed,
     Header,
     Level,
     Note,
@@ -38,9 +40,10 @@ class Conversation:
         self.window = Window(journal.read)
         self.ledger = Ledger()
         self.timeline = Timeline()
+        self.drops = Drops()
         self.seen: dict[str, str] = {}
         self.call_ids: set[str] = set()
-        self.modified: dict[str, None] = {}  # files that the model has edited, the latest last
+        self.modified: dict[str, None] = {}  # the paths of files that calls have changed, the latest last
         self.last_aside: Aside | None = None
 
     async def load(self) -> None:
@@ -64,6 +67,11 @@ class Conversation:
     def record(self, record: Record) -> None:
         self.journal.append(record)
         self._fold(record)
+
+    def drop_again(self) -> None:
+        """Whatever brings items back from the disk or the past must not bring back what the user dropped."""
+        if rebuild := self.drops.renewal(self.window):
+            self.record(rebuild)
 
     def update(self, note: Note) -> None:
         """Record the note unless it is what the model was last told on its topic."""
@@ -99,6 +107,7 @@ class Conversation:
 
     def _fold(self, record: Record) -> None:
         self.ledger.apply(record)
+        self.drops.apply(record, self.window)
         self.timeline.apply(record)
         if isinstance(record, Rewind) and record.to:
             self._start_over()
@@ -118,9 +127,11 @@ class Conversation:
         if isinstance(record, Result):
             self.seen.update(record.seen)
             self.call_ids.add(record.call_id)
-            if record.diff:
-                self.modified.pop(record.target, None)
-                self.modified[record.target] = None
+        elif isinstance(record, Changed):
+            for change in record.changes:
+                if change["after"] and change["after"][0] == "file" and (path := change.get("path")):
+                    self.modified.pop(path, None)
+                    self.modified[path] = None
         elif isinstance(record, Attachment):
             self.seen.update(record.seen)
         elif isinstance(record, Aside):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from kiosk_tui.contracts.records import Notice, Prompt, Record
+from kiosk_tui.contracts.records import Notice, Prompt, Rebuild, Record
 from kiosk_tui.engine import notes
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.conversation import Conversation
@@ -28,7 +28,7 @@ class Inbox:
     mentions: Mentions
     servers: Servers
     queue: list[str] = field(default_factory=list)  # typed, and waiting for the next request
-    edits: list[Record] = field(default_factory=list)
+    edits: list[Rebuild] = field(default_factory=list)
 
     def commands(self) -> dict[str, tuple[str, str]]:
         """The messages that start with a slash, by name: their hint and description."""
@@ -45,7 +45,13 @@ class Inbox:
 
     def apply_edits(self) -> None:
         while self.edits:
-            self.conversation.record(self.edits.pop(0))
+            edit = self.edits.pop(0)
+            if {*edit.replaced, *edit.restored} <= {item.id for item in self.conversation.window}:
+                self.conversation.record(edit)
+            else:
+                self.conversation.tell(
+                    "Your edit was not made: a compaction took its items first.", "warning"
+                )
 
     async def gather(self) -> bool:
         """True if the user has said something."""

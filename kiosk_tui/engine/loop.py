@@ -51,6 +51,8 @@ async def run_turn(
             conversation.record(notes.note("cut off", notes.CUT_OFF))
 
         unfinished = bool(calls or stumbles)
+        if not (unfinished or reply.content):
+            conversation.tell("The model ended its turn without a word.")
         if not (unfinished or inbox.queue):
             if await _may_stop(inbox.hooking, reply, refused_stops):
                 return "done"

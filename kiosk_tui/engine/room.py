@@ -34,7 +34,7 @@ class Room:
         self._window = asker.conversation.window
         self._briefing = briefing
         self._compactor = compactor
-        self._next_try = 0  # the size below which compaction is known not to help
+        self._stuck = (0, 0)  # a size, and the budget, at which compaction failed or freed too little
 
     @property
     def budget(self) -> int:
@@ -47,10 +47,7 @@ class Room:
 
     def check_fits(self, message: str) -> None:
         if (tokens := estimate(message)) > 1.5 * self._asker.model.window:  # the estimate can run high
-            raise KioskError(
-                f"That message is about {thousands(tokens)} tokens, and the model holds "
-                f"{thousands(self._asker.model.window)}. Save it as a file and name that instead."
-            )
+            raise _too_long(tokens, self._asker.model.window)
 
     async def make(self) -> None:
         """Before each request."""
@@ -60,7 +57,7 @@ class Room:
         if (directive := self.directive) is not None:
             self.directive = None
             return await self._try_compacting("the model asked for a compaction", directive)
-        if window.used < max(CLEARING_STARTS * budget, self._next_try, 1.1 * window.undone_at):
+        if window.used < max(CLEARING_STARTS * budget, 1.1 * window.undone_at) or self._is_stuck():
             return None
         if not self._clear():
             if window.used >= budget:
@@ -81,19 +78,25 @@ class Room:
                 if failure.kind != "overflow":
                     raise
                 self._learn(failure)
+                self._withdraw_oversized()
                 overflows += 1
                 if (
                     overflows > MAX_OVERFLOWS
                     or clearing.fixed_tokens(self._window) > self._asker.model.window
                 ):
                     raise KioskError(f"{failure} {self._blame()}") from None
-            await self.compact("the server refused the prompt as too long", tail=overflows == 1)
+            try:
+                await self.compact("the server refused the prompt as too long", tail=overflows == 1)
+            except OverBudget:
+                raise
+            except KioskError as error:
+                raise KioskError(f"The prompt is too long for the model. {error} {self._blame()}") from error
 
     async def compact(self, reason: str, directive: str = "", tail: bool = True) -> None:
         await self._compactor.compact(
             reason, directive, lambda: self.budget, self._learn, tail and not directive
         )
-        self._next_try = 0
+        self._stuck = (0, 0)
 
     async def summary(self, directive: str) -> str:
         """A handover note that replaces nothing by itself."""
@@ -103,6 +106,21 @@ class Room:
         model = self._asker.model
         if failure.window and failure.window < model.window:
             self._asker.model = replace(model, window=failure.window)
+
+    def _is_stuck(self) -> bool:
+        """Another try waits until the window has grown well, or something else has changed."""
+        size, budget = self._stuck
+        return budget == self.budget and 0.9 * size <= self._window.used < size + budget // 4
+
+    def _withdraw_oversized(self) -> None:
+        """A message that can never fit would make every later request fail too."""
+        window = self._window
+        unsent = [item for item in window.items if item.kind in ("prompt", "file") and not item.answered]
+        size = sum(item.tokens for item in unsent)
+        if size > self.budget // 2 and size + clearing.fixed_tokens(window) > 0.9 * self._asker.model.window:
+            lines = {item.id: "[Taken out: it was too long to send]" for item in unsent}
+            self._conversation.record(Rebuild(reason="a message was too long to send", replaced=lines))
+            raise _too_long(size, self._asker.model.window)
 
     def _clear(self) -> bool:
         items = clearing.clearable(self._window, self.budget)
@@ -136,11 +154,16 @@ class Room:
         except KioskError as error:
             self._conversation.tell(f"Not compacted, and nothing has changed. {error}", "warning")
         if window.used >= CLEARING_STARTS * budget:
-            self._next_try = window.used + budget // 4
+            self._stuck = (window.used, budget)
 
     def _blame(self) -> str:
         largest = max(self._window, key=lambda item: item.tokens)
         return (
-            f"The largest part is {largest.label}, at {thousands(largest.tokens)} of a budget of "
+            f"The largest part is {largest.label} (id {largest.id}), at {thousands(largest.tokens)} of a budget of "
             f"{thousands(self.budget)}. Shorten it, drop it in /context, or raise the budget with /autocompact."
         )
+
+
+def _too_long(tokens: int, window: int) -> KioskError:
+    sizes = f"about {thousands(tokens)} tokens, and the model holds {thousands(window)}"
+    return KioskError(f"That message is {sizes}. Save it as a file, and name the file instead.")

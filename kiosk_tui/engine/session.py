@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Ending, TurnEnded
-from kiosk_tui.contracts.records import Notice, Record
+from kiosk_tui.contracts.records import Notice, Rebuild, Record
 from kiosk_tui.engine import notes
 from kiosk_tui.engine.allowance import OverBudget
 from kiosk_tui.engine.asking import Asker
@@ -89,10 +89,18 @@ class Session:
         self._start(run())
 
     def edit(self, records: list[Record]) -> None:
-        """During a turn they wait for its next request: the reply on its way is bound to the window as it was."""
-        self.inbox.edits += records
-        if self._turn is None:
-            self.inbox.apply_edits()
+        """During a turn a rebuild waits: the reply on its way is bound to the window as it was."""
+        for record in records:
+            if self._turn and isinstance(record, Rebuild):
+                self.inbox.edits.append(record)
+            else:
+                self.conversation.record(record)
+
+    def settle(self) -> None:
+        """After going back in time: today's prompt, model and drops hold there too."""
+        self.setup.record_prefix()
+        self.setup.record_model()
+        self.conversation.drop_again()
 
     def interrupt(self) -> None:
         if self._turn and not self._turn.cancelling():

@@ -62,6 +62,7 @@ class Setup:
             return
         new.reason = _difference(old, new) if old else ""
         self._conversation.record(new)
+        self._conversation.drop_again()
         if not self.asker.client.endpoint.anthropic:
             self._forget_references()
 

@@ -146,6 +146,15 @@ class Output:
             _print(to_json(fields | ids).decode())
 
 
+def print_failure(text: str) -> None:
+    """The result of a run that could not start."""
+    _print(
+        to_json(
+            {"type": "result", "subtype": "error_during_execution", "is_error": True, "errors": [text]}
+        ).decode()
+    )
+
+
 def warn(text: str) -> None:
     print(f"kiosk: {visible(text)}", file=sys.stderr, flush=True)
 

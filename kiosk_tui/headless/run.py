@@ -1,7 +1,6 @@
 """`kiosk -p`: one prompt or command through the same engine, with nobody to ask."""
 
 import asyncio
-import contextlib
 import gc
 import os
 import select
@@ -17,7 +16,7 @@ from kiosk_tui.contracts.records import Notice
 from kiosk_tui.contracts.text import decode
 from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.workbench import Workbench
-from kiosk_tui.headless.output import Output, warn
+from kiosk_tui.headless.output import Output, print_failure, warn
 from kiosk_tui.store.history import Stored
 
 MAX_INPUT = 10 * 1024 * 1024
@@ -61,7 +60,7 @@ class HeadlessHost:
             gc.freeze()
             gc.enable()
             await self.workbench.session.finished()
-            output.answer = "\n\n".join(self._shown) or output.answer
+            output.answer = "\n\n".join(filter(None, [output.answer, *self._shown]))
             output.end()
             return 128 + self._signal if self._signal else int(output.ending != "done")
         finally:
@@ -107,7 +106,11 @@ class HeadlessHost:
         return None
 
     async def open(self, stored: Stored | None) -> None:
+        clearing = self.workbench.is_open and not stored
         session = await self.workbench.open(self._receive, stored)
+        if clearing:  # so that the next -c finds the new one
+            session.conversation.journal.keep()
+            self.show("", f"Started the conversation {session.conversation.journal.id}.")
         if not self.workbench.settings.trusted:
             warn(f"not applied without --trust: {'; '.join(self.workbench.settings.grants)}")
         if self._format != "text":
@@ -131,16 +134,25 @@ class HeadlessHost:
 
 
 def run_headless(options: Options, format: str, verbose: bool) -> int:
+    try:
+        return asyncio.run(HeadlessHost(options, format, verbose).run(_prompt(options)))
+    except KioskError as error:
+        if format != "text":
+            print_failure(str(error))
+        raise
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        return 128 + signal.SIGPIPE
+
+
+def _prompt(options: Options) -> str:
     prompt = "\n\n".join(filter(str.strip, (options.prompt, _standard_input(patient=not options.prompt))))
     if not prompt:
         hint = " It goes before --allowedTools and --disallowedTools." * bool(
             options.allowed or options.disallowed
         )
         raise KioskError(f'Give a prompt: kiosk -p "PROMPT", or on standard input.{hint}')
-    with contextlib.suppress(BrokenPipeError):
-        return asyncio.run(HeadlessHost(options, format, verbose).run(prompt))
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
-    return 128 + signal.SIGPIPE
+    return prompt
 
 
 def _standard_input(patient: bool) -> str:

@@ -58,7 +58,7 @@ def classify(error: "anthropic.APIStatusError", next_steps: dict[int, str], secr
     transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), transient)
     if transient and error.error_code != "enforced_spend_limit_reached":
         wait = _number(headers.get("retry-after-ms"), 0.001) or _number(headers.get("retry-after"), 1)
-        cause = _TRANSIENT.get(error.type or "", f"The server answered {status}: {said}")
+        cause = f"{_TRANSIENT.get(error.type or '', f'The server answered {status}')}: {said}".rstrip(": .")
         return RequestFailed(cause, "transient", status, wait)
     kind: Kind = "overflow" if status == 413 else "fatal"
     if status in (200, 400):

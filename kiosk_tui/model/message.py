@@ -101,7 +101,8 @@ def text_of(content: list[Json]) -> str:
 def _parse_input(text: str) -> Json | None:
     try:
         # NaN and Infinity are not JSON, so they could never be sent back.
-        value = json.loads(text, parse_constant=int)
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

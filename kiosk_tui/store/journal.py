@@ -89,9 +89,12 @@ class Journal:
         offset, size = self._spans[n]
         return _decode(os.pread(self._descriptor, size, offset), self.folder)
 
-    def numbers(self) -> list[int]:
-        """Of the stored records. Reading those is safe from any thread."""
-        return list(self._spans)
+    def keep(self) -> None:
+        """Store it now, though it has no prompt."""
+        try:
+            self._flush_early()
+        except OSError as error:
+            raise self._unwritable(error) from error
 
     def append(self, record: Record) -> None:
         """Number the record and hand it to the system, after which it survives `kill -9`."""

@@ -9,7 +9,6 @@ import traceback
 from typing import TYPE_CHECKING
 
 from rich.text import Text
-from textual import events
 from textual.app import App, ComposeResult
 
 from kiosk_tui.contracts.errors import KioskError
@@ -48,10 +47,6 @@ class KioskApp(App[None], inherit_bindings=False):
         # Frames are drawn from the loop's own timers, whose faults would otherwise only be logged.
         asyncio.get_running_loop().set_exception_handler(self._loop_failed)
         self.call_after_refresh(lambda: self.run_worker(self._start()))
-
-    def on_resize(self, event: events.Resize) -> None:
-        if self.host and self.host.panes.approval.waiting:
-            self.call_after_refresh(self.host.panes.approval.fit_height)
 
     def on_unmount(self) -> None:
         if self.host:

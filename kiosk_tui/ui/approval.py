@@ -52,7 +52,7 @@ class Approval(LinesView):
         self._stage: Literal["choose", "rule", "reason"] = "choose"
         self._selected = False  # Tab has moved here from the draft
         self._save = True
-        self._read_all = False
+        self._read_all = self._fits = False
         self._problem = ""
         self._set_aside = ""  # the draft, while its box is used for a rule or a reason
         self._shown = self._last_key = 0.0
@@ -102,9 +102,9 @@ class Approval(LinesView):
 
     def fit_height(self) -> None:
         """Take the height that the request needs, up to most of the screen."""
-        room = max(8, self.screen.size.height * 2 // 3)
-        width = self.screen.query_one("#main").size.width
-        self.set_height(len(self.draw(width, room)) if self._requests else 0)
+        width, available = self.screen.query_one("#main").size
+        room = min(available, max(8, self.screen.size.height * 2 // 3))
+        self.set_height(min(room, len(self.draw(width, room))) if self._requests else 0)
 
     def scroll_lines(self, lines: int) -> None:
         self._body.move(lines)
@@ -115,8 +115,11 @@ class Approval(LinesView):
         palette, request = self.palette, self._requests[0]
         self._shown = min(self._shown, time.monotonic()) if self.size.height else self._shown
         controls = [line for spans in self._controls(request) for line in wrap(spans, width - 4)[:3]]
+        controls = controls[-max(1, height - 4) :]  # the keys matter more than the reason
         body = self._body.view(width - 4, max(1, height - 3 - len(controls)))
-        self._read_all |= self._body.at_end and height == self.size.height
+        if height == self.size.height:  # it is being drawn, not measured
+            self._fits = len(body) + len(controls) + 3 <= height <= self.screen.query_one("#main").size.height
+            self._read_all |= self._body.at_end and self._fits
         more = [] if self._body.at_end else key_hints(palette, ("↓ pgdn", "there is more"))
         title = [
             (request.tool, palette.bold + palette.accent),
@@ -196,6 +199,8 @@ class Approval(LinesView):
         request = self._requests[0]
         if digit == "3":
             self._enter_stage("reason", "")
+        elif not self._fits:
+            self._draft.refused("The window is too small to show the request.")
         elif not (request.diff or request.plan or self._read_all):
             self._body.page(1)  # no part of a command is approved unseen
         elif digit == "1":
@@ -227,6 +232,7 @@ class Approval(LinesView):
 
     def _leave_stage(self) -> None:
         if self._stage != "choose":
+            self._draft.remember(self._draft.text * (self._stage == "reason"))
             self._stage = "choose"
             self._draft.put(self._set_aside)
 

@@ -10,6 +10,7 @@ from textual.screen import ModalScreen
 
 from kiosk_tui.commands.registry import Choice
 from kiosk_tui.ui.approval import QUIET_SECONDS
+from kiosk_tui.ui.draft import Draft
 from kiosk_tui.ui.draw.entries import Entry, Plain
 from kiosk_tui.ui.draw.lines import PLAIN, Line, box, key_hints, pad, spread, wrap
 from kiosk_tui.ui.draw.scroll import Scroll
@@ -33,7 +34,6 @@ class Dialog(ModalScreen[Value | None]):
         self._about = Scroll(palette)
         self._about.show([Plain(about, words=True)] if about else [])
         self._view = _DialogView(self)
-        self._opened = time.monotonic()
 
     def add(self, entries: Sequence[Entry]) -> None:
         self._about.show([*self._about.entries, *entries])
@@ -67,7 +67,7 @@ class Dialog(ModalScreen[Value | None]):
     def on_key(self, event: events.Key) -> None:
         event.stop()
         event.prevent_default()
-        if not self.is_current or (event.time - self._opened < QUIET_SECONDS and self.guarded(event)):
+        if not self.is_current:
             return
         if event.key in ("escape", "ctrl+c"):
             self.dismiss(None)
@@ -76,10 +76,6 @@ class Dialog(ModalScreen[Value | None]):
         else:
             self.press(event)
         self._view.on_resize()
-
-    def guarded(self, event: events.Key) -> bool:
-        """Whether this key would decide something, and so must not be one that was already on its way."""
-        return False
 
     def on_paste(self, event: events.Paste) -> None:
         self.typed += " ".join(event.text.split())
@@ -99,26 +95,35 @@ class _DialogView(LinesView):
 
 
 class Picker(Dialog[int]):
-    def __init__(self, palette: Palette, title: str, about: str, choices: Sequence[Choice]) -> None:
+    """It can open under someone's hands. Their words go on into the draft, and decide nothing here."""
+
+    def __init__(
+        self, palette: Palette, title: str, about: str, choices: Sequence[Choice], draft: Draft
+    ) -> None:
         super().__init__(palette, title, about)
         self._choices = choices
         self._numbered = len(choices) <= MAX_NUMBERED
         self._row = 0
-
-    def guarded(self, event: events.Key) -> bool:
-        return self._numbered and event.key.isdecimal()
+        self._draft = draft
+        self._typing = self._numbered and bool(draft.text)
+        self._opened = time.monotonic()
 
     def press(self, event: events.Key) -> None:
         matches = self._matches()
-        if event.key in ("up", "down") and matches:
-            self._row = (self._row + (1 if event.key == "down" else -1)) % len(matches)
-        elif event.key == "enter" and matches:
+        number = int(event.key) - 1 if event.key.isdecimal() else -1
+        if event.key in ("up", "down", "tab") and matches:
+            step = 0 if self._typing and event.key == "tab" else -1 if event.key == "up" else 1
+            self._row, self._typing = (self._row + step) % len(matches), False
+        elif event.key == "enter" and matches and not self._typing:
             self.dismiss(matches[min(self._row, len(matches) - 1)])
         elif not self._numbered:
             super().press(event)
             self._row = 0
-        elif event.key.isdecimal() and int(event.key) - 1 in matches:
-            self.dismiss(int(event.key) - 1)
+        elif number in matches and not self._typing and event.time - self._opened >= QUIET_SECONDS:
+            self.dismiss(number)
+        elif event.is_printable and event.character:
+            self._typing = True
+            self._draft.insert(event.character)
 
     def controls(self, width: int) -> tuple[list[Line], Line]:
         palette, matches = self.palette, self._matches()
@@ -134,6 +139,8 @@ class Picker(Dialog[int]):
                 [(mark, palette.accent), (choice.label, PLAIN)], [(choice.detail, palette.muted)], width
             )
             lines.append(pad(line, width, palette.on_surface if chosen else PLAIN))
+        if self._typing:
+            return lines, key_hints(palette, ("tab", "to choose, since you are typing"), ("esc", "close"))
         return lines, key_hints(palette, ("↑↓", "select"), ("enter", "choose"), ("esc", "close"))
 
     def _matches(self) -> list[int]:

@@ -7,16 +7,17 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import TextArea
 
-from kiosk_tui.contracts.text import visible
+from kiosk_tui.contracts.text import strip_escapes, visible
 
 MAX_ROWS = 10
+MAX_PASTE = 500_000  # characters: about a whole budget of tokens
 NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
 
 _ACTIONS = {
     key: binding.action
     for binding in Binding.make_bindings(TextArea.BINDINGS)
     for key in binding.key.split(",")
-} | {"alt+b": "cursor_word_left", "alt+f": "cursor_word_right"}
+} | {"ctrl+underscore": "undo", "alt+b": "cursor_word_left", "alt+f": "cursor_word_right"}
 
 
 class Draft(TextArea, inherit_bindings=False):
@@ -26,15 +27,22 @@ class Draft(TextArea, inherit_bindings=False):
         self.cursor_blink = False  # an idle Kiosk does nothing
         self.match_cursor_bracket = False
         self.intercept = intercept
+        self.refused: Callable[[str], None] = lambda reason: None
+        self.earlier: list[str] = []  # Up brings these back
+        self.recalled = 0
         self.changed: Callable[[], None] = lambda: None
 
-    def offer(self, messages: Sequence[str]) -> None:
+    def offer(self, messages: Sequence[str], shown: bool = True) -> None:
         """Tab fills an empty draft with the first of these."""
         self.offered = messages
-        self.placeholder = Content(f"Tab: {messages[0]}" if messages else "Ask, or / for commands")
+        self.placeholder = Content(f"Tab: {messages[0]}" if messages and shown else "Ask, or / for commands")
 
     def put(self, text: str) -> None:
         self.replace(text, (0, 0), self.document.end, maintain_selection_offset=False)
+
+    def remember(self, text: str) -> None:
+        self.earlier += [text] * (bool(text.strip()) and self.earlier[-1:] != [text])
+        self.recalled = len(self.earlier)
 
     def take(self) -> str:
         text = self.text
@@ -58,7 +66,12 @@ class Draft(TextArea, inherit_bindings=False):
         event.stop()
         event.prevent_default()
         self.intercept(event)
-        self._type(visible(event.text.replace("\r\n", "\n").replace("\r", "\n")))
+        if len(event.text) > MAX_PASTE:
+            self.refused(
+                f"That paste is over {MAX_PASTE:,} characters. Save it as a file and mention it with @."
+            )
+            return
+        self._type(visible(strip_escapes(event.text).replace("\r\n", "\n").replace("\r", "\n")))
 
     def on_text_area_changed(self, event: TextArea.Changed) -> None:
         event.stop()
@@ -73,6 +86,6 @@ class Draft(TextArea, inherit_bindings=False):
 
     def _fit(self) -> None:
         # `height: auto` would lay the whole screen out at every key.
-        rows = min(MAX_ROWS, self.wrapped_document.height)
+        rows = max(1, min(MAX_ROWS, self.app.size.height // 5, self.wrapped_document.height))
         if self.styles.height is None or self.styles.height.value != rows:
             self.styles.height = rows

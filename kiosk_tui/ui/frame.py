@@ -19,7 +19,7 @@ WIDE, SIDE = 100, 38  # columns: of a screen with room for the context pane, and
 class Frame:
     def __init__(self, palette: Palette, options: Options, leave: Callable[[], None]) -> None:
         self.palette = palette
-        self.busy = False
+        self._busy = self._asking = False
         self.early: list[str] = []  # sent before there was anything to send it to
         self.draft = Draft(self._intercept)
         self.draft.offer(options.demo_prompts)
@@ -36,6 +36,11 @@ class Frame:
         yield Container(chevron, self.draft, id="entry")
         yield self.hints
 
+    def show_state(self, busy: bool, asking: bool) -> None:
+        if asking != self._asking:
+            self.draft.offer(self.draft.offered, shown=not asking)
+        self._busy, self._asking = busy, asking
+
     async def fill(self, panes: list[Widget]) -> None:
         """Put the real panes in the outline's place."""
         with self._outline.app.batch_update():
@@ -51,7 +56,8 @@ class Frame:
         return key in ("enter", "ctrl+c")
 
     def _draw_hints(self, width: int) -> Line:
-        first = [("esc", "stop"), ("enter", "steer")] if self.busy else [("/", "commands")]
+        first = [("esc", "stop"), ("enter", "steer")] if self._busy else [("/", "commands")]
+        first = [("esc", "deny"), ("tab", "request")] if self._asking else first
         always = [("ctrl+o", "tools"), ("f2", "context"), ("⇧tab", "mode"), ("?", "help")]
         return fit([(" ", PLAIN), *key_hints(self.palette, *first, *always)], width)
 

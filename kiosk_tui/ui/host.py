@@ -1,6 +1,7 @@
 """What the screen does for the user's input and for commands."""
 
 import asyncio
+import contextlib
 import os
 import sys
 import tempfile
@@ -17,6 +18,8 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import decode
 from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.workbench import Workbench
+from kiosk_tui.store.atomic import replace_file
+from kiosk_tui.store.folders import make_private, project_folder
 from kiosk_tui.store.history import Stored
 from kiosk_tui.ui.dialogs import Dialog, Picker, Question, Report, Value
 from kiosk_tui.ui.draw.chunks import split
@@ -27,9 +30,7 @@ from kiosk_tui.ui.frame import Frame
 from kiosk_tui.ui.keys import KEYS, Keys
 from kiosk_tui.ui.panes import Panes
 
-_WELCOME = (
-    "Ask about the code, or for a change. Kiosk asks before it edits a file or runs a command that could."
-)
+_WELCOME = "Ask about the code, or for a change. The grid shows all that the model sees, and F2 opens it."
 _DEMO = (
     "The model here is a script, not Claude, and the costs are pretend. All else is real: the tools work on "
     "a temporary copy of Kiosque, a small ordering app. Tab fills in each step of the tour:\n"
@@ -46,20 +47,38 @@ class ScreenHost:
         self._app = app
         self._frame = frame
         self._palette = frame.palette
+        self._kept_draft = project_folder(options.root) / "draft.txt"
+        frame.draft.refused = lambda reason: self.flash(reason, 4)
         self._deferred: list[str] | None = frame.early  # sent while no conversation could take it
 
     async def start(self) -> None:
         workbench = self.workbench
         stored = workbench.requested()
+        kept = ""
+        with contextlib.suppress(OSError):
+            kept = decode(self._kept_draft.read_bytes())
         await workbench.load()
         if not workbench.settings.trusted:
             await self._reporting(trust(self, ""))
         await self.open(stored)
+        if kept:
+            self._kept_draft.unlink(missing_ok=True)
+            self.panes.draft.remember(kept)
+            workbench.conversation.tell("You left a message unsent last time. ↑ brings it back.")
         if workbench.options.resume == "":
             await self._reporting(resume(self, ""))
         await self._reporting(self._warm_up())
         if workbench.options.prompt:
             self.send(workbench.options.prompt)
+
+    def keep_unsent(self) -> None:
+        """For the next start in this project."""
+        waiting = self.workbench.session.inbox.queue if self.workbench.is_open else []
+        if text := "\n".join([*(self._deferred or []), *waiting, self.panes.draft.text]).strip():
+            waiting.clear()
+            with contextlib.suppress(OSError):
+                make_private(self._kept_draft.parent)
+                replace_file(self._kept_draft, text.encode(errors="replace"), 0o600)
 
     def way_back(self) -> str:
         """The command that resumes this conversation, if one does."""
@@ -152,7 +171,7 @@ class ScreenHost:
     async def choose(
         self, title: str, choices: Sequence[Choice], about: str = "", diffs: Sequence[tuple[str, str]] = ()
     ) -> int | None:
-        picker = Picker(self._palette, title, about, choices)
+        picker = Picker(self._palette, title, about, choices, self.panes.draft)
         picker.add([entry for file, diff in diffs for entry in (Heading(file), Diff(diff, file))])
         return await self._dialog(picker)
 

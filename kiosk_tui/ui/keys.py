@@ -24,23 +24,17 @@ class Keys:
     def __init__(self, host: "ScreenHost") -> None:
         self._host = host
         self._quit_armed = self._escaped = 0.0
-        self._sent: list[str] = []
-        self._recalled = 0
 
     def intercept(self, event: events.Key | events.Paste) -> bool:
         panes = self._host.panes
-        used = panes.approval.press(event)
+        closes = isinstance(event, events.Key) and event.key == "escape" and panes.open_pane
+        used = not closes and panes.approval.press(event)
         if not used and isinstance(event, events.Key):
             used = bool(panes.open_pane and panes.open_pane.press(event.key))
             used = used or (event.key in KEYS and KEYS[event.key].act(self) is not False)
         if used:
             panes.update(now=True)
         return used
-
-    def remember(self, text: str) -> None:
-        """Up brings it back."""
-        self._sent.append(text)
-        self._recalled = len(self._sent)
 
     def send(self) -> None:
         panes = self._host.panes
@@ -50,7 +44,7 @@ class Keys:
         panes.suggest()
         command = panes.suggestions.selected
         if (text := draft.take()).strip():
-            self.remember(text := f"/{command.name}" if command else text)
+            draft.remember(text := f"/{command.name}" if command else text)
             self._host.send(text)
         return None
 
@@ -63,10 +57,10 @@ class Keys:
 
     def step(self, direction: int) -> bool:
         """Through the suggestions, or through earlier messages unless that would lose a draft."""
-        panes, history = self._host.panes, [*self._sent, ""]
-        if panes.draft.text in ("", history[self._recalled]):
-            self._recalled = max(0, min(self._recalled + direction, len(self._sent)))
-            panes.draft.put(history[self._recalled])
+        panes, history = self._host.panes, [*self._host.panes.draft.earlier, ""]
+        if panes.draft.text in ("", history[panes.draft.recalled]):
+            panes.draft.recalled = max(0, min(panes.draft.recalled + direction, len(history) - 1))
+            panes.draft.put(history[panes.draft.recalled])
         elif panes.suggestions.selected:
             panes.suggestions.step(direction)
         else:
@@ -83,7 +77,7 @@ class Keys:
         elif not again:
             self._escaped = time.monotonic()
         elif draft.text:
-            self.remember(draft.take())
+            draft.remember(draft.take())
         else:
             host.send("/rewind")
 
@@ -105,7 +99,7 @@ class Keys:
         if self._host.panes.busy:
             self._host.workbench.session.interrupt()
         elif draft.text:
-            self.remember(draft.take())
+            draft.remember(draft.take())
         else:
             self.quit()
 
@@ -138,6 +132,9 @@ class Keys:
         session.gate.set_mode(modes[(modes.index(now) + 1) % len(modes)] if now in modes else "default")
         self._host.run(session.gate.look_for_sandbox())
 
+    def suspend(self) -> None:
+        self._host.panes.draft.app.action_suspend_process()
+
     def help(self) -> bool:
         if empty := not self._host.panes.draft.text:
             self._host.send("/help")
@@ -166,5 +163,6 @@ KEYS = {
     "ctrl+end": Key("Go to the newest, and follow it", lambda keys: keys.jump(to_start=False)),
     "question_mark": Key("This help, when the draft is empty", Keys.help),
     "ctrl+c": Key("Stop the turn or clear the draft; twice to leave", Keys.cancel),
+    "ctrl+z": Key("Suspend Kiosk (ctrl+_ undoes typing)", Keys.suspend),
     "ctrl+d": Key("Twice to leave", Keys.quit),
 }

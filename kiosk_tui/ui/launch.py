@@ -23,5 +23,6 @@ async def _run(options: Options) -> int | None:
                 print(f"Resume this conversation with: {command}", flush=True)
     finally:
         if app.host:
+            app.host.keep_unsent()
             await app.host.workbench.close()
     return None if app.host and app.host.wants_demo else app.return_code or 0

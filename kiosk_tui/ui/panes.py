@@ -8,7 +8,7 @@ from textual.containers import Container
 
 from kiosk_tui.context.items import Item
 from kiosk_tui.contracts.events import Event, PermissionRequest, Reconfigured, Replay, TurnEnded
-from kiosk_tui.contracts.records import Record
+from kiosk_tui.contracts.records import Prompt, Record
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.approval import Approval
 from kiosk_tui.ui.draw.lines import Line
@@ -25,6 +25,11 @@ from kiosk_tui.ui.view import LinesView
 FRAME_SECONDS = 1 / 15
 GRID_SECONDS = 1 / 5  # drawing it visits every item
 SPINNER_SECONDS = 1 / 8
+
+
+class _Main(Container):
+    def on_resize(self) -> None:
+        self.query_one(Approval).fit_height()
 
 
 class Panes:
@@ -54,7 +59,7 @@ class Panes:
 
     async def mount(self) -> None:
         """Once a conversation is open, since they all draw one."""
-        main = Container(self.transcript, self.log, self.inspector, self.approval, id="main")
+        main = _Main(self.transcript, self.log, self.inspector, self.approval, id="main")
         body = Container(main, Container(self._context, self._cache, id="side"), id="body")
         await self._outer.fill([self._header, body, self._activity, self._bar, self.suggestions])
         self.draft.changed = self._draft_changed
@@ -85,6 +90,8 @@ class Panes:
             self.approval.add(event)
         elif isinstance(event, TurnEnded) and event.unsent:
             self.give_back(*event.unsent)
+        elif isinstance(event, Prompt):
+            self.draft.remember(event.text)
         elif isinstance(event, Replay) and event.begins:
             self.clear()
         self.update(now=isinstance(event, PermissionRequest | TurnEnded))
@@ -119,7 +126,7 @@ class Panes:
         if self.paused:
             return
         session, started = self._workbench.session, time.monotonic()
-        self._outer.busy = session.busy
+        self._outer.show_state(session.busy, self.approval.waiting)
         self.feed.flush(session.inbox.queue)
         for view in (self.transcript, self.log, self._header, self._activity, self._outer.hints):
             view.redraw()

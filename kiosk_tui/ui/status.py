@@ -51,7 +51,7 @@ def header(workbench: Workbench, palette: Palette, width: int) -> Line:
 
 class Activity:
     def __init__(self) -> None:
-        self.message = ""  # shown while no turn runs
+        self.message = ""  # shown for a moment, in place of all else
         self._doing = "Starting"
         self._started = self._heard = self._retry_at = 0.0
         self._characters = 0
@@ -81,7 +81,7 @@ class Activity:
 
     def draw(self, busy: bool, asking: bool, hooks: list[str], palette: Palette, width: int) -> Line:
         now = time.monotonic()
-        if not busy:
+        if self.message or not busy:
             return fit([(f" {self.message}", palette.warning)], width)
         if asking:
             return fit([(" ◆ Waiting for your answer", palette.accent)], width)

@@ -154,3 +154,18 @@ def test_every_way_out_restores_the_terminal(serve, home, root, way, status):
             (b"?2004h", b"?2004l"),
         ):
             assert output.rindex(on) < output.rindex(off)
+
+
+def test_a_coloured_paste_is_only_text_and_an_unsent_draft_is_kept(serve, home, root):
+    server = serve([Reply(Call("Bash", {"command": "touch a"}))])
+    with Terminal([*KIOSK, "go"], root, bare_environment(home, server)) as terminal:
+        terminal.see("1 allow")
+        terminal.type("\x1b[200~tests \x1b[32mok\x1b[0m\t12 passed\rsecond line\r\x1b[201~third\x1b\rfourth")
+        terminal.see(r"tests ok +12 passed\s+second line\s+third\s+fourth")
+        terminal.process.terminate()
+        terminal.exit_status()
+    assert len(server.exchanges) == 1 and not list(root.iterdir())
+    with Terminal(KIOSK, root, bare_environment(home, server)) as terminal:
+        terminal.see("unsent last time")
+        terminal.type(UP)
+        terminal.see("second line")

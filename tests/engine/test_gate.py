@@ -132,3 +132,24 @@ async def test_auto_mode_with_no_sandbox_says_so_and_asks(serve, kiosk, home):
     driver = await kiosk(at=home, mode="auto")
     await driver.say("go")
     assert "There is no sandbox" in driver.notices() and driver.of(PermissionRequest)
+
+
+async def test_an_edit_that_grew_while_it_waited_is_asked_about_again(serve, kiosk, root):
+    path = write(root, "a", "foo\n")
+    serve(
+        [
+            Reply(
+                Call(
+                    "Edit", {"file_path": "a", "old_string": "foo", "new_string": "bar", "replace_all": True}
+                )
+            )
+        ]
+    )
+    driver = await kiosk(answer=None)
+    driver.session.submit("go")
+    (first,) = await until(lambda: driver.of(PermissionRequest))
+    path.write_text("foo\nmy_food\n")
+    driver.answer = Answer(False)
+    first.answer.set_result(Answer(True))
+    await driver.ended()
+    assert "+my_bard" in driver.of(PermissionRequest)[1].diff and path.read_text() == "foo\nmy_food\n"

@@ -72,7 +72,7 @@ async def test_fewer_than_twenty_results_stay_when_they_alone_do_not_fit(serve, 
     server = serve([Reply(*(module(root, n, 9000) for n in range(25)))])
     driver = await kiosk()
     await driver.say("go")
-    assert driver.window.used < 100_000 and "secret 24." in sent(server.exchanges[1])
+    assert driver.window.used < 170_000 and len(re.findall(r"secret \d+", sent(server.exchanges[1]))) > 14
 
 
 async def test_recall_finds_and_fetches_what_was_compacted(serve, kiosk, root):
@@ -261,3 +261,10 @@ async def test_a_thousand_steps_finish_in_a_70k_window(serve, kiosk, root):
     driver.session.submit("go")
     await driver.session.finished()
     assert driver.statuses() == ["ok"] * 1000 and await driver.ended() == "done"
+
+
+async def test_a_message_that_can_never_fit_does_not_jam_the_conversation(serve, kiosk):
+    server = serve([], window=30_000, refusals=1)
+    driver = await kiosk()
+    assert await driver.say("word " * 20_000) == "error" and "Save it as a file" in driver.notices()
+    assert await driver.say("a short one") == "done" and "word word" not in sent(server.exchanges[0])

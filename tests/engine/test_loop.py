@@ -160,6 +160,7 @@ async def test_a_write_cut_off_by_the_output_limit_never_runs_and_is_not_retried
     [
         (Call("Read", "{oops"), "not a valid JSON"),
         (Call("Read", '{"file_path": NaN}'), "not a valid JSON"),
+        (Call("Read", '{"limit": 1e999}'), "not a valid JSON"),
         (Call("Read", {}), "file_path"),
         (Call("Read", {"file_path": "a\0b"}), "null"),
         (Call("Teleport", {}), "no tool named Teleport"),

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.records import Result
 from kiosk_tui.demo.replies import Call, Reply, Say, Think
 from kiosk_tui.store.folders import project_folder
 from tests.harness import extends, sent, write
@@ -70,7 +71,9 @@ async def test_rewinding_both_keeps_modes_thinking_and_the_cache_and_can_be_take
     last = server.exchanges[-1]
     assert "SECOND" not in sent(last) and "Kept." in sent(last) and extends(server.exchanges[0], last)
     assert last.usage["cache_read_input_tokens"] and not driver.workbench.conversation.ledger.misses
-    await driver.command("/rewind undo")
+    with pytest.raises(KioskError, match="also takes back the 1 turn since"):
+        await driver.command("/rewind undo")
+    await driver.command("/rewind undo force")
     await driver.say("back again")
     assert extends(server.exchanges[2], server.exchanges[-1]) and script.read_text() == "echo new\n"
 
@@ -80,10 +83,12 @@ async def test_rewinding_across_a_compaction_and_summarising_from_a_prompt(serve
     driver = await kiosk()
     await driver.say("first")
     await driver.say("SECOND")
+    await driver.command(f"/pin {driver.of(Result)[0].n}")
     await driver.command("/rewind 1 summary")
     await driver.say("third")
     assert extends(server.exchanges[0], server.exchanges[-1]) and (root / "made").exists()
-    assert "NOTE" in sent(server.exchanges[-1]) and "SECOND" not in sent(server.exchanges[-1])
+    assert "NOTE" in sent(server.exchanges[-1]) and "Did it." not in sent(server.exchanges[-1])
+    assert "SECOND" in sent(server.exchanges[-1]) and "kiosk-pinned" in sent(server.exchanges[-1])
     await driver.command("/compact all")
     await driver.command("/rewind 1 conversation")
     await driver.say("fourth")

@@ -283,3 +283,30 @@ async def test_whatever_happens_every_miss_is_named_and_every_original_can_be_re
             assert archive.fetch(str(record.n)) == record.content
         elif isinstance(record, Prompt | Stored):
             assert all(archive.fetch(item.id)[0]["text"] == item.text for item in items_of(record))
+
+
+async def test_what_was_dropped_stays_out_of_rewinds_compactions_and_searches(serve, kiosk, root):
+    write(root, "a.txt", "SECRET " * 100), write(root, "CLAUDE.md", "UNWANTED")
+    search = Reply(Call("Recall", {"query": "secret"}))
+    server = serve([Reply(READ), *[Reply(Say("ok"))] * 4, search])
+    driver = await kiosk()
+    await driver.say("read it")
+    await driver.say("second")
+    ids = [item.id for item in driver.window if item.label in ("Read a.txt", "CLAUDE.md", "Glob")]
+    await driver.command(f"/drop {' '.join(ids)}")
+    await driver.command("/rewind 1 conversation")
+    await driver.say("third")
+    await driver.command("/compact all")
+    await driver.command("/config outputStyle=concise")
+    await driver.say("fourth")
+    assert len(server.exchanges) == 7
+    for exchange in server.exchanges[3:]:
+        assert not any(word in exchange.raw for word in (b"SECRET", b"UNWANTED", b'"name":"Glob"'))
+
+
+async def test_a_rewind_to_before_a_change_of_model_leaves_side_requests_valid(serve, kiosk):
+    serve(thinking)
+    driver = await kiosk()
+    for step in ("one", "/effort low", "two", "three", "/model sonnet-4-6", "four", "/rewind 2 conversation"):
+        await (driver.command(step) if step.startswith("/") else driver.say(step))
+    assert "Answer." in await driver.command("/recap")

@@ -81,6 +81,7 @@ def test_accept_edits_mode_writes_unasked(serve, run, root):
         (["-c", "-p", "hi"], "No conversation"),
         (["-p", "/hlep"], "Did you mean /help?"),
         (["-p", "hi", "--allowedTools", "Bash(unclosed"], "Bash(unclosed"),
+        (["-p", "hi", "--allowedTools", "Bash", "review this"], "A prompt goes before"),
         (["hi"], "needs a terminal"),
     ],
 )

@@ -111,3 +111,30 @@ async def test_markup_and_escapes_stay_text_everywhere(serve, screen, root):
         ui.press("up")
         await ui.see(f"{odd} \\x1b]0;title\\x07")
         assert not {"\x1b", "\u202e"} & set(ui.text)
+
+
+async def test_typing_into_the_trust_dialog_decides_nothing(serve, screen, root):
+    serve([])
+    write(root, ".claude/settings.json", '{"permissions": {"allow": ["Bash"]}}')
+    async with screen() as ui:
+        await ui.see("Do you trust")
+        ui.press(*"fix the ")
+        await ui.hands_off()
+        ui.press(*"2 bugs", "enter")
+        await until(lambda: ui.panes.draft.text == "fix the 2 bugs")
+        assert "Do you trust" in ui.text and not ui.workbench.settings.trusted
+
+
+async def test_a_request_that_the_window_cannot_show_cannot_be_allowed(serve, screen, root):
+    serve([Reply(Call("Write", {"file_path": "a", "content": "x"}))])
+    async with screen(size=(60, 8)) as ui:
+        await ui.say("go", then="Waiting for your answer")
+        await ui.hands_off()
+        ui.press("1")
+        await ui.see("too small")
+        await ui.pilot.resize_terminal(80, 24)
+        await ui.see("1 allow")
+        assert not list(root.iterdir())
+        await ui.hands_off()
+        ui.press("1")
+        await until((root / "a").exists)

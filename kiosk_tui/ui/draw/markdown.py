@@ -33,7 +33,11 @@ def parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # A reference definition would vanish from the screen, since its users are in other chunks.
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+    return (
+        MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+        .enable(["table", "strikethrough"])
+        .disable("reference")
+    )
 
 
 def _blocks(nodes: Sequence["Node"], width: int, palette: Palette, tight: bool = False) -> list[Line]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -123,22 +124,8 @@ def source_excerpts(rng: random.Random, count: int, lines: int) -> list[str]:
 
 def markdown(rng: random.Random, chars: int) -> str:
     """A long answer: headings, prose, lists, fenced code and tables."""
-    words = [
-        "the",
-        "order",
-        "is",
-        "read",
-        "from",
-        "a",
-        "queue",
-        "then",
-        "`validate()`",
-        "checks",
-        "**each**",
-        "line",
-        "before",
-        "payment",
-    ]
+    sentence = "the order is read from a queue then `validate()` checks **each** line before payment"
+    words = sentence.split()
 
     def prose(count: int) -> str:
         return " ".join(rng.choices(words, k=count))
@@ -238,7 +225,7 @@ def steps(run: Run) -> Figures:
             for index, position in enumerate(asked)
         )
         require(delivered == count, f"only {delivered} of {count} files reached the model", terminal)
-        gaps = [1000 * (b.arrived - a.finished) for a, b in zip(calls, calls[1:], strict=False)]
+        gaps = [1000 * (b.arrived - a.finished) for a, b in itertools.pairwise(calls)]
         time.sleep(1)
         return {
             "step overhead, first 30, ms": statistics.median(gaps[:30]),
@@ -294,7 +281,8 @@ def main() -> None:
         os.execvp("unshare", [*isolate, sys.executable, *sys.argv])
     results = race(args.agents, args.only, args.runs, args.seed, args.scale)
     if args.json:
-        return print(json.dumps(results))
+        print(json.dumps(results))
+        return
     print(f"| lower is better | {' | '.join(results)} |\n|---|{'--:|' * len(results)}")
     for figure in results[args.agents[0]]:
         print(f"| {figure} | {' | '.join(f'{row[figure]:.1f}' for row in results.values())} |")

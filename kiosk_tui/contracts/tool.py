@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json, prompt
+from kiosk_tui.contracts.work import Errand
 
 Status = Literal["ok", "error", "denied", "held", "interrupted"]
 Progress = Callable[[str], None]
@@ -49,7 +50,7 @@ class SkillLoader(Protocol):
 
 
 class Delegator(Protocol):
-    async def run(self, type: str, task: str, model: str | None, progress: Progress) -> "Outcome": ...
+    async def run(self, errand: Errand, progress: Progress) -> "Outcome": ...
 
 
 @dataclass(slots=True)
@@ -64,6 +65,8 @@ class Workspace:
     seen: dict[str, str] = field(default_factory=dict)  # real path: digest of what the model has seen
     documents: bool = True  # whether the endpoint takes PDFs as document blocks
     policy: Callable[[], Any] | None = None  # the gate's present Policy, which shapes the sandbox
+    anthropic: bool = True  # whether the endpoint is the real API, with its server tools
+    setting: Callable[[str], Any] = lambda name: None  # the present value of a key
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +96,11 @@ class Tool(ABC):
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+
+    @staticmethod
+    def obstacle(workspace: Workspace) -> str:
+        """Why the tool cannot work here, and what to do about it. Such a tool is not offered."""
+        return ""
 
     def definition(self) -> Json:
         return {"name": self.name, "description": prompt(f"tools/{self.name}"), "input_schema": self.schema}

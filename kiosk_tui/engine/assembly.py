@@ -73,6 +73,8 @@ def assemble(
         seen=conversation.seen,
         documents=configuration.client.endpoint.documents,
         policy=lambda: gate.policy,
+        anthropic=configuration.client.endpoint.anthropic,
+        setting=lambda name: configuration.settings.values.get(name),
     )
     agent = role.agent if role else None
     asker = _asker(configuration, conversation, role)
@@ -109,7 +111,9 @@ def assemble(
     ]
     tools += [Agent(workspace, subagents)] * (depth < MAX_DEPTH)
     tools += [EnterPlanMode(workspace, planner), ExitPlanMode(workspace, planner)] * (not role)
-    toolbox.add(*tools)
+    if not role:
+        runner.follow(child_environment())
+    toolbox.add(*(tool for tool in tools if not tool.obstacle(workspace)))
 
     standing = Standing(conversation, configuration, gate, toolbox, setup, planner, skills)
     mentions = Mentions(conversation, workspace, gate, configuration.servers)

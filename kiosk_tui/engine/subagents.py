@@ -12,6 +12,7 @@ from kiosk_tui.contracts.events import CallRunning, Event, TurnEnded
 from kiosk_tui.contracts.records import Changed, Notice, Reply, Spend
 from kiosk_tui.contracts.text import count, prompt, text_block, thousands
 from kiosk_tui.contracts.tool import Outcome, Progress, ToolError
+from kiosk_tui.contracts.work import Errand
 from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.model.message import text_of
@@ -65,9 +66,9 @@ class Subagents:
     parent: Conversation
     assemble: Callable[[Conversation, AgentFile], Child]
 
-    async def run(self, type: str, task: str, model: str | None, progress: Progress) -> Outcome:
-        agent = self._type(type or GENERAL)
-        return await self._run(replace(agent, model=model or agent.model), task, progress)
+    async def run(self, errand: Errand, progress: Progress) -> Outcome:
+        agent = self._type(errand.type or GENERAL)
+        return await self._run(replace(agent, model=errand.model or agent.model), errand.task, progress)
 
     async def fork(self, skill: Skill, task: str) -> str:
         agent = self._type(skill.agent or GENERAL)

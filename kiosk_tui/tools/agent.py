@@ -3,6 +3,7 @@
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.text import Json
 from kiosk_tui.contracts.tool import Delegator, Outcome, Progress, Tool, Workspace
+from kiosk_tui.contracts.work import Errand
 from kiosk_tui.tools.schema import STRING, inputs
 
 
@@ -21,5 +22,6 @@ class Agent(Tool):
 
     async def run(self, input: Json, progress: Progress) -> Outcome:
         return await self._subagents.run(
-            input.get("subagent_type", ""), input["prompt"], input.get("model"), progress
+            Errand(input["prompt"], input["description"], input.get("subagent_type", ""), input.get("model")),
+            progress,
         )

@@ -1,0 +1,54 @@
+"""Work that goes on beside a conversation: commands, monitors, agents, forks and workflows."""
+
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+Kind = Literal["command", "monitor", "agent", "fork", "workflow"]
+State = Literal["running", "done", "failed", "stopped"]
+
+
+@dataclass(eq=False)
+class Work:
+    id: str  # "agent-3"
+    kind: Kind
+    title: str
+    parent: "Work | None" = None  # the agent or workflow that started it
+    state: State = "running"
+    doing: str = ""  # one line: the current tool or phase, or the last output
+    detail: str = ""  # shown when it is opened, if it has no session: its latest output, or its phases
+    started: float = field(default_factory=time.time)
+    ended: float = 0
+    session: Any = None  # an agent's or a fork's Session
+
+
+class Background(Protocol):
+    """One conversation's way to start such work, and to hear from it."""
+
+    def start(self, kind: Kind, title: str, run: Callable[[Work], Awaitable[str]]) -> Work:
+        """What `run` returns is reported, and so is a KioskError that it raises. Stopping cancels it."""
+
+    def report(self, topic: str, text: str, wake: bool = True) -> None:
+        """Tell the model. With `wake`, a conversation that is idle starts a turn to hear it."""
+
+    def changed(self) -> None:
+        """Some work's `doing` or `detail` has changed."""
+
+    async def stop(self, id: str) -> str:
+        """Returns what to tell the model."""
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What a subagent is asked to do."""
+
+    task: str
+    title: str
+    type: str = ""
+    model: str | None = None
+    effort: str | None = None
+    name: str = ""  # by which messages can reach it
+    background: bool = False
+    worktree: bool = False
+    parent: Work | None = None  # the workflow that it is part of

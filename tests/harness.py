@@ -109,6 +109,9 @@ class Driver:
     def show_diff(self, file, diff):
         self.show(file, diff)
 
+    def watch_tasks(self):
+        return False
+
     def draft(self, text):
         self.drafted = text
 

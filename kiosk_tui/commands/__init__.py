@@ -2,6 +2,7 @@
 
 from kiosk_tui.commands import (
     access,
+    background,
     context,
     conversations,
     extensions,
@@ -14,6 +15,7 @@ from kiosk_tui.commands import (
 
 __all__ = [
     "access",
+    "background",
     "context",
     "conversations",
     "extensions",

@@ -87,7 +87,13 @@ def command(*names: str, hint: str = "", during_turn: bool = True) -> Callable[[
 
     def register(run: Run) -> Run:
         description = (run.__doc__ or "").split("\n")[0].rstrip(".")
-        COMMANDS.update(dict.fromkeys(names, Command(names, hint, description, run, during_turn)))
+
+        async def undisturbed(host: Host, argument: str) -> None:
+            with host.workbench.session.background.hold():
+                await run(host, argument)
+
+        entry = Command(names, hint, description, run if during_turn else undisturbed, during_turn)
+        COMMANDS.update(dict.fromkeys(names, entry))
         return run
 
     return register

@@ -72,6 +72,11 @@ class Reconfigured:
 
 
 @dataclass(frozen=True, slots=True)
+class WorkChanged:
+    """Background work has started, moved on or ended."""
+
+
+@dataclass(frozen=True, slots=True)
 class Replay:
     """Between one that begins and one that does not come the records that a rewind has kept."""
 
@@ -92,6 +97,7 @@ Event = (
     | CallRunning
     | PermissionRequest
     | Reconfigured
+    | WorkChanged
     | Replay
     | TurnEnded
 )

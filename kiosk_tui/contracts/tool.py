@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json, prompt
-from kiosk_tui.contracts.work import Errand
+from kiosk_tui.contracts.work import Background, Errand
 
 Status = Literal["ok", "error", "denied", "held", "interrupted"]
 Progress = Callable[[str], None]
@@ -67,6 +67,7 @@ class Workspace:
     policy: Callable[[], Any] | None = None  # the gate's present Policy, which shapes the sandbox
     anthropic: bool = True  # whether the endpoint is the real API, with its server tools
     setting: Callable[[str], Any] = lambda name: None  # the present value of a key
+    background: Background = field(init=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

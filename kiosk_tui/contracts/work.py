@@ -1,5 +1,6 @@
 """Work that goes on beside a conversation: commands, monitors, agents, forks and workflows."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -20,13 +21,32 @@ class Work:
     detail: str = ""  # shown when it is opened, if it has no session: its latest output, or its phases
     started: float = field(default_factory=time.time)
     ended: float = 0
-    session: Any = None  # an agent's or a fork's Session
+    reports: Literal["at once", "later", "nobody"] = (
+        "at once"  # whether its end starts a turn, or is told at all
+    )
+    # These are for agents and forks.
+    name: str = ""
+    session: Any = None
+    relay: Any = None
+    inherited: int = 0  # requests in its ledger that were made before it was copied
+    watcher: Callable[[Any], None] | None = None  # gets its events, while the user is looking at it
+
+
+Run = Callable[[Work], Awaitable[str]]
 
 
 class Background(Protocol):
     """One conversation's way to start such work, and to hear from it."""
 
-    def start(self, kind: Kind, title: str, run: Callable[[Work], Awaitable[str]]) -> Work:
+    lasts: bool  # false in a subagent and with -p, where commands end with the turn
+
+    def check_room(self) -> None:
+        """Raises a ToolError if too much is running."""
+
+    def released(self) -> asyncio.Future[None]:
+        """Done when the user next asks for what is running to go on in the background."""
+
+    def start(self, kind: Kind, title: str, run: Run) -> Work:
         """What `run` returns is reported, and so is a KioskError that it raises. Stopping cancels it."""
 
     def report(self, topic: str, text: str, wake: bool = True) -> None:

@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from kiosk_tui.contracts.access import Mode
+from kiosk_tui.contracts.events import WorkChanged
 from kiosk_tui.contracts.text import Json
 from kiosk_tui.contracts.tool import Tool, Workspace
+from kiosk_tui.contracts.work import Work
 from kiosk_tui.engine.archive import Archive
 from kiosk_tui.engine.asking import Asker
+from kiosk_tui.engine.background import Background, Board
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.calls import CallRunner
 from kiosk_tui.engine.compaction import Compactor
@@ -54,6 +57,7 @@ class Role:
     agent: AgentFile
     parent: Session
     depth: int
+    work: Work
 
 
 def assemble(
@@ -76,6 +80,10 @@ def assemble(
         anthropic=configuration.client.endpoint.anthropic,
         setting=lambda name: configuration.settings.values.get(name),
     )
+    board = role.parent.background.board if role else Board(lambda: conversation.emit(WorkChanged()))
+    workspace.background = background = Background(
+        board, role.work if role else None, lasts=configuration.attended and not role
+    )
     agent = role.agent if role else None
     asker = _asker(configuration, conversation, role)
     hooking = _hooking(conversation, workspace, gate, asker, role)
@@ -97,7 +105,8 @@ def assemble(
     subagents = Subagents(
         configuration,
         conversation,
-        lambda child, kind: assemble(configuration, child, mode, Role(kind, session, depth + 1)),
+        background,
+        lambda child, kind, work: assemble(configuration, child, mode, Role(kind, session, depth + 1, work)),
     )
     skills = Skills(configuration, runner, briefing, setup, subagents.fork if depth < MAX_DEPTH else None)
     compactor.carriers += [planner.carried, skills.carried]
@@ -124,7 +133,16 @@ def assemble(
         hooking=hooking,
         briefing=briefing,
         inbox=Inbox(
-            conversation, briefing, standing, hooking, gate, room, skills, mentions, configuration.servers
+            conversation,
+            briefing,
+            standing,
+            hooking,
+            gate,
+            room,
+            skills,
+            mentions,
+            configuration.servers,
+            background,
         ),
         asker=asker,
         runner=runner,
@@ -133,8 +151,11 @@ def assemble(
         toolbox=toolbox,
         planner=planner,
         rewinder=rewinder,
+        background=background,
+        subagents=subagents,
         git=role.parent.git if role else asyncio.create_task(git_state(root, child_environment())),
     )
+    background.arrived, background.around = session.wake, rewinder.beyond
     configure(session, configuration)
     return session
 

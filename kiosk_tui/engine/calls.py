@@ -23,7 +23,7 @@ from kiosk_tui.model.message import text_of
 from kiosk_tui.tools.output import bounded
 from kiosk_tui.tools.schema import check_input
 
-AT_ONCE = 10
+AT_ONCE = 16
 HELD = (
     "Held back, and nothing was changed: instructions that apply here have just been loaded, below. "
     "Repeat the call, adjusted if they require it."

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from kiosk_tui.contracts.records import Notice, Prompt, Rebuild, Record
 from kiosk_tui.engine import notes
+from kiosk_tui.engine.background import TOPIC as BACKGROUND
+from kiosk_tui.engine.background import Background
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
@@ -27,8 +29,13 @@ class Inbox:
     skills: Skills
     mentions: Mentions
     servers: Servers
+    background: Background
     queue: list[str] = field(default_factory=list)  # typed, and waiting for the next request
     edits: list[Rebuild] = field(default_factory=list)
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self.queue or self.background.urgent)
 
     def commands(self) -> dict[str, tuple[str, str]]:
         """The messages that start with a slash, by name: their hint and description."""
@@ -53,11 +60,23 @@ class Inbox:
                     "Your edit was not made: a compaction took its items first.", "warning"
                 )
 
+    def take_news(self) -> bool:
+        """True if some of it calls for an answer."""
+        conversation, urgent = self.conversation, self.background.urgent
+        for note in self.background.take_news():
+            conversation.journal.keep()
+            conversation.record(note)
+        # It lasts through a compaction, and is put right after a resume.
+        if (running := self.background.listing()) or BACKGROUND in conversation.window.notes:
+            text = f"Running in the background: {running or 'nothing'}."
+            conversation.update(notes.note(BACKGROUND, text, lasting=True))
+        return urgent
+
     async def gather(self) -> bool:
-        """True if the user has said something."""
+        """True if the user has said something, or background work has."""
         self.apply_edits()
         await self.gate.look_for_sandbox()
-        said = False
+        said = self.take_news()
         while self.queue:
             said |= await self._take(self.queue[0])
             del self.queue[0]
@@ -79,7 +98,8 @@ class Inbox:
                 return self._refuse(blocked)
             self.gate.end_loans()
         extras: list[Record] = []
-        if (match := re.fullmatch(r"/(\S+)\s*(.*)", text.strip(), re.DOTALL)) and match[1] in self.commands():
+        match = None if self.hooking.agent else re.fullmatch(r"/(\S+)\s*(.*)", text.strip(), re.DOTALL)
+        if match and match[1] in self.commands():
             about = {"command_name": match[1], "command_args": match[2], "prompt": text}
             if blocked := (await self.hooking.fire("UserPromptExpansion", about)).blocked:
                 return self._refuse(blocked)

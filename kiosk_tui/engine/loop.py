@@ -53,7 +53,7 @@ async def run_turn(
         unfinished = bool(calls or stumbles)
         if not (unfinished or reply.content):
             conversation.tell("The model ended its turn without a word.")
-        if not (unfinished or inbox.queue):
+        if not (unfinished or inbox.waiting):
             if await _may_stop(inbox.hooking, reply, refused_stops):
                 return "done"
             unfinished, refused_stops = True, refused_stops + 1

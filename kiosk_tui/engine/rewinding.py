@@ -50,6 +50,8 @@ class Rewinder:
         self._root = root
         self._marks = 0
         self._warming: threading.Thread | None = None
+        self._current: Mark | None = None  # of the call that is running
+        self._lingering: list[Mark] = []  # of commands in the background
 
     def warm(self) -> None:
         """The first look at a tree is slow, so it starts before a command has to wait for it."""
@@ -64,9 +66,11 @@ class Rewinder:
         start.mark = mark.to_json() if access.writes and not mark.failure else None
         self._conversation.record(start)
         await asyncio.to_thread(self._conversation.journal.sync)
+        self._current = mark
         try:
             yield
         finally:
+            self._current = None
             delta = await finish(self.checkpoints.after, mark)
             outside = [path for path in verdict.written if not path.is_relative_to(self._root)]
             delta.uncovered += [
@@ -77,6 +81,19 @@ class Rewinder:
                     f"`{opening(access.command or '')}`: what it did beyond the project's files"
                 )
             self._keep(delta)
+
+    def beyond(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Keeps the running call's checkpoint open, for a command that goes on in the background."""
+        return self._linger(self._current) if self._current else contextlib.nullcontext()
+
+    @contextlib.asynccontextmanager
+    async def _linger(self, mark: Mark) -> AsyncIterator[None]:
+        self._lingering.append(mark)
+        try:
+            yield
+        finally:
+            self._lingering = [each for each in self._lingering if each is not mark]
+            self._keep(await finish(self.checkpoints.after, mark))
 
     async def recover(self) -> None:
         """After a crash, account for the edit that was under way."""
@@ -104,6 +121,8 @@ class Rewinder:
         return changes, list(dict.fromkeys(uncovered))
 
     async def way_back(self, position: int) -> Way:
+        for mark in self._lingering:
+            self._keep(await finish(self.checkpoints.after, mark))
         changes, uncovered = self.changes_since(position)
         return Way(position, await asyncio.to_thread(self.checkpoints.plan, changes), uncovered)
 

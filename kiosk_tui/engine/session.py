@@ -10,6 +10,7 @@ from kiosk_tui.contracts.records import Notice, Rebuild, Record
 from kiosk_tui.engine import notes
 from kiosk_tui.engine.allowance import OverBudget
 from kiosk_tui.engine.asking import Asker
+from kiosk_tui.engine.background import Background
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.calls import CallRunner
 from kiosk_tui.engine.conversation import Conversation
@@ -22,6 +23,7 @@ from kiosk_tui.engine.planning import Planner
 from kiosk_tui.engine.rewinding import Rewinder
 from kiosk_tui.engine.room import Room
 from kiosk_tui.engine.setup import Setup
+from kiosk_tui.engine.subagents import Subagents
 from kiosk_tui.engine.toolbox import Toolbox
 from kiosk_tui.model.client import NO_CREDENTIALS
 
@@ -45,6 +47,8 @@ class Session:
     toolbox: Toolbox
     planner: Planner
     rewinder: Rewinder
+    background: Background
+    subagents: Subagents
     git: asyncio.Task[notes.GitState]
     _starting: asyncio.Task[object] | None = None
     _turn: asyncio.Task[Ending] | None = None
@@ -75,6 +79,17 @@ class Session:
         self.inbox.queue.append(text)
         if self._turn is None:
             self._start(self._run())
+
+    def wake(self) -> None:
+        """News has come from the background. A running turn takes it before its next request."""
+        background = self.background
+        if self._turn or background.held or not background.news:
+            return
+        if background.urgent:
+            self._start(self._run())
+        else:
+            with self.conversation.reporting_errors():
+                self.inbox.take_news()
 
     def compact(self, directive: str) -> None:
         self.occupy(lambda: self.room.compact("you asked for a compaction", directive))
@@ -113,10 +128,27 @@ class Session:
         while self._turn:
             await asyncio.wait([self._turn])
 
-    async def close(self, reason: str) -> None:
+    async def settled(self) -> None:
+        """Wait for the turn, and for the work that would start another. A command might never end."""
+        background = self.background
+        while awaited := [self._turn] if self._turn else background.awaited():
+            await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+
+    async def rest(self) -> None:
+        """Stop all that it has running. It can take another turn afterwards."""
+        self.background.held += 1
         self.interrupt()
         await self.finished()
-        await asyncio.gather(self.briefing.close(), self.toolbox.close(), self.hooking.close(reason))
+        await self.background.stop_all()
+        await self.toolbox.close()
+        self.background.held -= 1
+
+    async def close(self, reason: str) -> None:
+        self.background.held += 1
+        await self.rest()
+        if not self.background.owner:
+            await self.background.board.close()
+        await asyncio.gather(self.briefing.close(), self.hooking.close(reason))
         self.conversation.journal.close()
 
     async def _run(self) -> Ending:
@@ -143,6 +175,8 @@ class Session:
         with conversation.reporting_errors():
             conversation.close_calls(NOT_RUN)
             inbox.apply_edits()
+            if ending != "done" or not self.background.urgent:
+                inbox.take_news()
             self.setup.return_model()
             if turn.cancelled() and conversation.window.mid_turn:
                 conversation.record(notes.note("interrupted", notes.INTERRUPTED))
@@ -153,7 +187,8 @@ class Session:
             with conversation.reporting_errors():
                 conversation.record(Notice(level="error", text=text))
         self._turn = None
-        if ending == "done" and inbox.queue:  # typed during a compaction, or just after the loop last looked
+        # It was typed during a compaction, or came just after the loop last looked.
+        if ending == "done" and (inbox.queue or (inbox.waiting and not self.background.held)):
             self._start(self._run())
         else:
             unsent, inbox.queue = tuple(inbox.queue), []

@@ -27,7 +27,7 @@ class Setup:
         try:
             self.style = (
                 DEFAULT
-                if role
+                if role and not old
                 else find_style(
                     old.style if old else settings.output_style or "",
                     options.root,

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from kiosk_tui.contracts.text import prompt
 from kiosk_tui.engine import notes
+from kiosk_tui.engine.agent_types import agent_listing
 from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
 from kiosk_tui.engine.planning import Planner
 from kiosk_tui.engine.setup import Setup
 from kiosk_tui.engine.skills import Skills
-from kiosk_tui.engine.subagents import agent_listing
 from kiosk_tui.engine.toolbox import Toolbox
 from kiosk_tui.project.memory import memory_folder
 

@@ -59,7 +59,7 @@ class HeadlessHost:
                 self.workbench.session.submit(prompt)
             gc.freeze()
             gc.enable()
-            await self.workbench.session.finished()
+            await self.workbench.session.settled()
             output.answer = "\n\n".join(filter(None, [output.answer, *self._shown]))
             output.end()
             return 128 + self._signal if self._signal else int(output.ending != "done")
@@ -95,6 +95,9 @@ class HeadlessHost:
     def inspect(self, expanded: bool) -> bool:
         return False
 
+    def watch_tasks(self) -> bool:
+        return False
+
     async def choose(
         self, title: str, choices: Sequence[Choice], about: str = "", diffs: Sequence[tuple[str, str]] = ()
     ) -> int | None:
@@ -120,7 +123,7 @@ class HeadlessHost:
         return ()
 
     def leave(self, for_demo: bool = False) -> None:
-        self.workbench.session.interrupt()
+        self._leaving = asyncio.create_task(self.workbench.session.rest())
 
     def _receive(self, event: Event) -> None:
         if self._output:

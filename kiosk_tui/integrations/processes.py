@@ -94,6 +94,13 @@ class Job(Stream):
             return await asyncio.to_thread(lambda: describe(self._family.members()))
         return {}
 
+    async def ended(self) -> None:
+        """Wait for it, and for all that it started."""
+        await asyncio.wait([self.exited])
+        while await self.survivors():  # noqa: ASYNC110 (they are not our children, so no event tells)
+            await asyncio.sleep(POLL)
+        self.drain()
+
     async def stop(self) -> None:
         """Stop it and all that it started, even if cancelled meanwhile."""
         await finish(self._family.stop)
@@ -172,10 +179,7 @@ class Supervisor:
             await finish(watchdog.communicate)
 
     async def _outlast(self, job: Job, on_end: Callable[[], None]) -> None:
-        await asyncio.wait([job.exited])
-        while await job.survivors():  # noqa: ASYNC110 (they are not our children, so no event tells)
-            await asyncio.sleep(POLL)
-        job.drain()
+        await job.ended()
         on_end()
         self.release(job)
 

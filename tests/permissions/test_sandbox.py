@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from kiosk_tui.contracts.tool import Workspace
+from kiosk_tui.engine.background import Background, Board
 from kiosk_tui.permissions import sandbox
 from kiosk_tui.permissions.sandbox import SandboxSettings
 from kiosk_tui.store.folders import data_folder
@@ -29,6 +30,7 @@ class Box:
         self.workspace = Workspace(
             root, root, data_folder() / "output", environment, bool, policy=lambda: self.policy
         )
+        self.workspace.background = Background(Board(lambda: None))
         self.tool = Bash(self.workspace)
 
     def configure(self, **fields):
@@ -45,6 +47,7 @@ async def box(root, home, policy):
         pytest.skip(f"there is no sandbox: {why}")
     made = Box(root, home, policy)
     yield made
+    await made.workspace.background.stop_all()
     await made.tool.close()
 
 

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from kiosk_tui.contracts.tool import Workspace
+from kiosk_tui.engine.background import Background, Board
 from kiosk_tui.tools.catalogue import TOOLS
 from kiosk_tui.tools.schema import check_input
 
@@ -30,13 +31,16 @@ class Bench:
 @pytest.fixture
 def workspace(root, home, tmp_path):
     environment = {"PATH": os.environ["PATH"], "HOME": str(home), "LC_ALL": "C"}
-    return Workspace(root, root, tmp_path / "spill", environment, lambda path: True)
+    workspace = Workspace(root, root, tmp_path / "spill", environment, lambda path: True)
+    workspace.background = Background(Board(lambda: None))
+    return workspace
 
 
 @pytest.fixture
 async def call(workspace):
     bench = Bench(workspace)
     yield bench
+    await workspace.background.stop_all()
     for tool in bench.tools.values():
         await tool.close()
 

@@ -21,6 +21,7 @@ HOST = """
 import asyncio, os, sys
 from pathlib import Path
 from kiosk_tui.contracts.tool import Workspace
+from kiosk_tui.engine.background import Background, Board
 from kiosk_tui.tools.bash import Bash
 
 if os.isatty(0):
@@ -29,6 +30,7 @@ if os.isatty(0):
     fcntl.ioctl(0, termios.TIOCSCTTY)
     os.close(os.open("/dev/tty", os.O_RDWR))
 bash = Bash(Workspace(Path.cwd(), Path.cwd(), Path("spill"), dict(os.environ), bool))
+bash.workspace.background = Background(Board(lambda: None))
 print(asyncio.run(bash.run({"command": sys.argv[1]}, len)).content[0]["text"])
 print("keys:", input())
 """
@@ -126,7 +128,7 @@ async def test_a_command_does_not_run_in_another_directory_than_was_meant(call, 
 async def test_a_background_child_is_reported_and_ended_on_close(call, start):
     text = await call("Bash", command=f"{start} sleep 400 & echo $!")
     pid = text.split()[0]
-    assert f"Left running for this session: {pid} (" in text and alive(pid)
+    assert f"Left running as command-1: {pid} (" in text and alive(pid)
     await call.tools["Bash"].close()
     assert not alive(pid)
 

@@ -33,12 +33,17 @@ _ANSWERS_BY_EXIT_CODE = re.compile(
 _REPORT_DESCRIPTOR = 120  # well above those that scripts open by number
 
 
+def checked(command: str) -> str:
+    if len(os.fsencode(system_text(command, "command"))) > MAX_COMMAND:
+        raise ToolError(f"The command is over {MAX_COMMAND:,} bytes. Write it to a file and run that.")
+    return command
+
+
 class Shell:
     """One run of bash, which reports its last command and its directory as it exits."""
 
     def __init__(self, command: str, environment: dict[str, str]) -> None:
-        if len(os.fsencode(system_text(command, "command"))) > MAX_COMMAND:
-            raise ToolError(f"The command is over {MAX_COMMAND:,} bytes. Write it to a file and run that.")
+        checked(command)
         self._reader, writer = os.pipe()
         self.descriptor = fcntl.fcntl(writer, fcntl.F_DUPFD_CLOEXEC, _REPORT_DESCRIPTOR)
         os.close(writer)

@@ -1,0 +1,175 @@
+"""The list of background work. One that is opened shows its output, or its grid and transcript."""
+
+from textual import events
+
+from kiosk_tui.commands.background import elapsed, spent
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.events import Event
+from kiosk_tui.contracts.text import thousands
+from kiosk_tui.contracts.work import State, Work
+from kiosk_tui.engine.workbench import Workbench
+from kiosk_tui.ui.draft import Draft
+from kiosk_tui.ui.draw.entries import Plain
+from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, key_hints, pad, rule
+from kiosk_tui.ui.draw.scroll import Scroll
+from kiosk_tui.ui.feed import Feed
+from kiosk_tui.ui.grid import cells
+from kiosk_tui.ui.theme import Palette
+from kiosk_tui.ui.view import LinesView
+
+BAR = 10  # cells
+_STEPS = {"up": -1, "down": 1}
+_PAGES = {"pageup": -1, "pagedown": 1}
+_MARKS: dict[State, tuple[str, str]] = {
+    "running": ("◐", "accent"),
+    "done": ("✓", "good"),
+    "failed": ("✗", "bad"),
+    "stopped": ("■", "muted"),
+}
+
+
+class Tasks(LinesView):
+    def __init__(self, palette: Palette, workbench: Workbench, draft: Draft) -> None:
+        super().__init__(palette, "tasks")
+        self._workbench = workbench
+        self._draft = draft
+        self._selected: Work | None = None
+        self._opened: Work | None = None
+        self._listed: list[Work] = []
+        self._feed: Feed | None = None
+        self._scroll = Scroll(palette, follows=True)
+
+    @property
+    def hints(self) -> list[tuple[str, str]]:
+        if not self._opened:
+            return [("↑↓", "select"), ("enter", "open"), ("ctrl+x", "stop"), ("esc", "close")]
+        steer = [("enter", "send it the draft")] * bool(self._opened.session)
+        return [*steer, ("ctrl+x", "stop"), ("esc", "back")]
+
+    def press(self, key: str) -> bool:
+        works, opened = self._works(), self._opened
+        if key == "ctrl+x" and self._selected:
+            self.run_worker(self._workbench.session.background.board.stop(self._selected))
+        elif opened and key == "escape":
+            self.open(None)
+        elif opened and key in _PAGES:
+            self._scroll.page(_PAGES[key])
+        elif key == "enter" and opened and opened.session and self._draft.text.strip()[:1] not in "/!":
+            self._steer(opened)
+        elif opened or self._draft.text or not self._selected:
+            return False
+        elif key == "enter":
+            self.open(self._selected)
+        elif key in _STEPS:
+            self._selected = works[(works.index(self._selected) + _STEPS[key]) % len(works)]
+        else:
+            return False
+        return True
+
+    def open(self, work: Work | None) -> None:
+        if self._opened:
+            self._opened.watcher = None
+        self._opened, self._feed = work, None
+        self._scroll.show([])
+
+    def scroll_lines(self, lines: int) -> None:
+        self._scroll.move(lines)
+
+    def on_hide(self) -> None:
+        self.open(None)
+
+    def on_click(self, event: events.Click) -> None:
+        if not self._opened and 0 < event.y <= len(self._listed):
+            self._selected = self._listed[event.y - 1]
+            self.open(self._selected)
+            self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        palette, works, inner, rows = self.palette, self._works(), width - 4, height - 2
+        running = sum(not work.ended for work in works)
+        title = [("Background work", palette.bold), (f"  {running} running", palette.muted)]
+        body: list[Line] = [
+            [("Nothing yet. Agents, monitors and background commands show here.", palette.muted)]
+        ]
+        if self._opened:
+            body = self._details(self._opened, inner, rows)
+        elif self._selected:
+            first = max(0, min(works.index(self._selected) - rows // 2, len(works) - rows))
+            self._listed = works[first : first + rows]
+            body = [self._row(work, inner) for work in self._listed]
+        return box(title, (body + [[]] * rows)[:rows], key_hints(palette, *self.hints), width, palette.faint)
+
+    def _works(self) -> list[Work]:
+        """Each after the one that started it."""
+        works = list(self._workbench.session.background.board.works.values())
+        order = {work: index for index, work in enumerate(works)}
+        works.sort(key=lambda work: [order.get(each, -1) for each in _lineage(work)])
+        if self._selected not in order:
+            self._selected = next((work for work in works if not work.ended), works[0] if works else None)
+            self.open(None)
+        return works
+
+    def _row(self, work: Work, width: int) -> Line:
+        palette, (glyph, role) = self.palette, _MARKS[work.state]
+        chosen = work is self._selected and not self._opened
+        figures: Line = [(f" {spent(work):>13} {elapsed(work):>5}", palette.muted)]
+        if width >= 70:
+            figures = [(" ", PLAIN), *pad(self._bar(work), BAR), *figures]
+        room = width - 3 - 20 - (BAR + 1) * (width >= 70)
+        name = [
+            (f"{'  ' * (len(_lineage(work)) - 1)}{work.name or work.id} ", palette.bold),
+            (work.title, PLAIN),
+        ]
+        line = [
+            ("▸" if chosen else " ", palette.accent),
+            (f"{glyph} ", palette[role]),
+            *fit(name, room - room * 2 // 5),
+            *fit([(f" {work.doing}", palette.muted)], room * 2 // 5),
+            *figures,
+        ]
+        return pad(line, width, palette.on_surface if chosen else PLAIN)
+
+    def _bar(self, work: Work) -> Line:
+        if not work.session:
+            return []
+        filled = min(BAR, 1 + BAR * work.session.conversation.window.used // work.session.room.budget)
+        return [("■" * filled, self.palette["conversation"]), ("·" * (BAR - filled), self.palette.faint)]
+
+    def _details(self, work: Work, width: int, height: int) -> list[Line]:
+        palette, head = self.palette, [self._row(work, width)]
+        if session := work.session:
+            used = f" {thousands(session.conversation.window.used)} / {thousands(session.room.budget)}"
+            grid = [cell.span for cell in cells(session, max(1, width - len(used)), palette)]
+            head.append([*grid, (used, palette.muted)])
+            (self._feed or self._follow(work)).flush(session.inbox.queue)
+        else:
+            self._scroll.entries = [Plain(work.detail or work.doing or "No output yet.")]
+        head.append(rule("─", [], "─", width, palette.faint))
+        return head + self._scroll.view(width, max(1, height - len(head)))
+
+    def _follow(self, work: Work) -> Feed:
+        conversation, feed = work.session.conversation, Feed()
+        items = {item.n: item for item in conversation.window}
+        for n in conversation.timeline.lineage():
+            feed.receive(conversation.journal.read(n), items.get(n))
+
+        def watch(event: Event) -> None:
+            feed.receive(event, conversation.window.newest)
+            self._workbench.session.background.changed()
+
+        self._feed, work.watcher = feed, watch
+        self._scroll.show(feed)
+        return feed
+
+    def _steer(self, work: Work) -> None:
+        try:
+            self._workbench.session.subagents.message(work.id, self._draft.text)
+        except KioskError as error:
+            return self._draft.refused(str(error))
+        self._draft.remember(self._draft.take())
+        self._scroll.top = None
+        return None
+
+
+def _lineage(work: Work) -> list[Work]:
+    return [*_lineage(work.parent), work] if work.parent else [work]

@@ -11,6 +11,10 @@ from pathlib import Path
 
 MODEL = "claude-sonnet-5-5"
 KEY = "sk-ant-stand-in-0000000000000000000000"
+ALLOWED = "--allowedTools=Edit,Bash,Grep,mcp__time"
+
+
+Call = tuple[str, dict[str, object]]  # a tool's name and its input
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,28 @@ class Agent:
     program: str
     flags: list[str]
     one_shot: list[str]
-    read_tool: tuple[str, str]  # the tool's name and the name of its path parameter
     env: dict[str, str] = field(default_factory=dict)
     files: Callable[[str, Path], dict[str, object]] = lambda url, project: {}
+    allow: list[str] = field(default_factory=list)  # flags under which the features run without a prompt
+    has_hooks: bool = True  # in Claude Code's format
+    # How the model calls each tool. The defaults are Claude Code's.
+    read: Callable[[str], Call] = lambda path: ("Read", {"file_path": path})
+    edit: Callable[[str, str, str], Call] = lambda path, old, new: (
+        "Edit",
+        {"file_path": path, "old_string": old, "new_string": new},
+    )
+    shell: Callable[[str], Call] = lambda command: ("Bash", {"command": command})
+    grep: str = "Grep"
+    delegate: Callable[[str], Call] | None = lambda task: (
+        "Agent",
+        {"description": "Look", "prompt": task, "run_in_background": False},
+    )
+    # From a server's command: a file in the project, its content, and the name of the server's tool.
+    mcp: Callable[[list[str]], tuple[str, object, str]] | None = lambda command: (
+        "servers.json",
+        {"mcpServers": {"time": {"command": command[0], "args": command[1:]}}},
+        "mcp__time__get_current_time",
+    )
 
     def prepare(self, home: Path, project: Path, url: str) -> tuple[list[str], dict[str, str]]:
         """Write the configuration and return the command and its whole environment."""
@@ -47,13 +70,12 @@ class Agent:
 
 AGENTS = {
     "kiosk": Agent(
-        "kiosk", ["--model", MODEL], ["-p"], ("Read", "file_path"), {"KIOSK_ENDPOINT": "anthropic"}
+        "kiosk", ["--model", MODEL], ["-p"], {"KIOSK_ENDPOINT": "anthropic"}, allow=[ALLOWED, "--trust"]
     ),
     "claude": Agent(
         "claude",
         ["--model", MODEL, "--permission-mode", "default"],
         ["-p"],
-        ("Read", "file_path"),
         {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
@@ -66,12 +88,12 @@ AGENTS = {
                 "projects": {str(project): {"hasTrustDialogAccepted": True}},
             }
         },
+        allow=[ALLOWED],
     ),
     "opencode": Agent(
         "opencode",
         ["--model", f"anthropic/{MODEL}"],
         ["run"],
-        ("read", "filePath"),
         {
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
@@ -85,13 +107,31 @@ AGENTS = {
                 "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}},
             }
         },
+        has_hooks=False,
+        read=lambda path: ("read", {"filePath": path}),
+        edit=lambda path, old, new: ("edit", {"filePath": path, "oldString": old, "newString": new}),
+        shell=lambda command: ("bash", {"command": command}),
+        grep="grep",
+        delegate=lambda task: ("task", {"description": "Look", "prompt": task, "subagent_type": "general"}),
+        mcp=lambda command: (
+            "opencode.json",
+            {"mcp": {"time": {"type": "local", "command": command}}},
+            "time_get_current_time",
+        ),
     ),
     "pi": Agent(
         "pi",
         ["--provider", "anthropic", "--model", MODEL],
         ["-p"],
-        ("read", "path"),
         {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1"},
         lambda url, project: {".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": url}}}},
+        allow=["--tools", "read,edit,bash,grep"],
+        has_hooks=False,
+        read=lambda path: ("read", {"path": path}),
+        edit=lambda path, old, new: ("edit", {"path": path, "edits": [{"oldText": old, "newText": new}]}),
+        shell=lambda command: ("bash", {"command": command}),
+        grep="grep",
+        delegate=None,
+        mcp=None,
     ),
 }

@@ -9,6 +9,7 @@ from kiosk_tui.commands import (
     memory,
     permissions,
     rewind,
+    scheduling,
     tuning,
     usage,
 )
@@ -22,6 +23,7 @@ __all__ = [
     "memory",
     "permissions",
     "rewind",
+    "scheduling",
     "tuning",
     "usage",
 ]

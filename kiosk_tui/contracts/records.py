@@ -184,6 +184,15 @@ class Pins(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class Scheduled(Record):
+    """A scheduled prompt was set, moved on or removed. A rewind leaves it alone."""
+
+    id: str
+    job: Json | None
+    owner: str  # the conversation's id, so that a copy of it does not fire the job too
+
+
+@dataclass(slots=True, kw_only=True)
 class Title(Record):
     name: str
 

@@ -24,8 +24,9 @@ from kiosk_tui.contracts.records import (
     Record,
     Result,
     Rewind,
+    Scheduled,
 )
-from kiosk_tui.contracts.text import count, text_block
+from kiosk_tui.contracts.text import Json, count, text_block
 from kiosk_tui.store.journal import Journal
 
 LOST = (
@@ -44,6 +45,7 @@ class Conversation:
         self.seen: dict[str, str] = {}
         self.call_ids: set[str] = set()
         self.modified: dict[str, None] = {}  # the paths of files that calls have changed, the latest last
+        self.scheduled: dict[str, Json] = {}  # jobs, by id
         self.last_aside: Aside | None = None
 
     async def load(self) -> None:
@@ -111,6 +113,9 @@ class Conversation:
         self.timeline.apply(record)
         if isinstance(record, Rewind) and record.to:
             self._start_over()
+        elif isinstance(record, Scheduled) and record.owner == self.journal.id:
+            self.scheduled.pop(record.id, None)
+            self.scheduled |= {record.id: record.job} if record.job else {}
         self._show(record)
 
     def _start_over(self) -> None:

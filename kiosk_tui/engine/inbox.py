@@ -103,7 +103,7 @@ class Inbox:
             about = {"command_name": match[1], "command_args": match[2], "prompt": text}
             if blocked := (await self.hooking.fire("UserPromptExpansion", about)).blocked:
                 return self._refuse(blocked)
-            extras = await self._expand(match[1], match[2])
+            extras = await self.expand(match[1], match[2])
         extras += await self.mentions.attach(text, by_user=not self.hooking.agent)
         self.briefing.touch_mentions(text)
         self._bring_up_to_date()
@@ -111,7 +111,7 @@ class Inbox:
             self.conversation.record(record)
         return True
 
-    async def _expand(self, name: str, arguments: str) -> list[Record]:
+    async def expand(self, name: str, arguments: str) -> list[Record]:
         if skill := self.skills.named(name):
             body = await self.skills.invoke(skill, arguments)
             note = notes.note(

@@ -99,7 +99,7 @@ class Session:
 
         async def run() -> Ending:
             await work()
-            return "done"
+            return await self._run() if self.background.urgent and not self.background.held else "done"
 
         self._start(run())
 

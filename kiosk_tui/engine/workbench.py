@@ -10,6 +10,7 @@ from kiosk_tui.engine.assembly import assemble, configure
 from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.options import Options
+from kiosk_tui.engine.scheduler import Scheduler
 from kiosk_tui.engine.session import Session
 from kiosk_tui.project.settings import Settings, differences
 from kiosk_tui.project.watcher import Watcher
@@ -21,6 +22,7 @@ MAX_PROBLEMS = 6  # shown at once
 
 class Workbench:
     session: Session
+    scheduler: Scheduler
     conversation: Conversation  # set before `session`, while its records are replayed
 
     def __init__(self, options: Options, attended: bool) -> None:
@@ -84,6 +86,7 @@ class Workbench:
             journal.close()
             raise
         self.session, self.is_open = assemble(self.configuration, conversation, mode), True
+        self.scheduler = Scheduler(self.session, self.configuration.attended)
         if stored and stored.id != journal.id:
             conversation.tell("That conversation is open in another Kiosk, so this is a copy of it.")
         self._told.clear()
@@ -105,6 +108,7 @@ class Workbench:
     async def _close_session(self, reason: str) -> None:
         if self.is_open:
             self.is_open = False
+            self.scheduler.close()
             await self.session.close(reason)
 
     def _adopt(self, settings: Settings) -> None:

@@ -7,6 +7,7 @@ from kiosk_tui.tools.edit import Edit
 from kiosk_tui.tools.glob import Glob
 from kiosk_tui.tools.grep import Grep
 from kiosk_tui.tools.read import Read
+from kiosk_tui.tools.remote import RemoteTrigger
 from kiosk_tui.tools.write import Write
 
-TOOLS: tuple[type[Tool], ...] = (Bash, Edit, Glob, Grep, Monitor, Read, TaskStop, Write)
+TOOLS: tuple[type[Tool], ...] = (Bash, Edit, Glob, Grep, Monitor, Read, RemoteTrigger, TaskStop, Write)

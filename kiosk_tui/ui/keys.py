@@ -74,6 +74,8 @@ class Keys:
             host.panes.open(None)
         elif host.panes.busy:
             host.workbench.session.interrupt()
+        elif host.workbench.scheduler.stop_pacing():
+            host.workbench.conversation.tell("The loop has ended.")
         elif not again:
             self._escaped = time.monotonic()
         elif draft.text:

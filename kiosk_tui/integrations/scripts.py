@@ -22,10 +22,11 @@ LIMITS: "ResourceLimits" = {
 # Values leave as text, so that turning them into text is under the script's limits too.
 _PRELUDE = """
 import asyncio, json
+_type, _dumps = type, json.dumps  # a script may take these names
 
 async def agent(prompt, *, label=None, type=None, model=None, schema=None, phase=None):
     call = dict(prompt=prompt, label=label, type=type, model=model, schema=schema, phase=phase)
-    return await _agent(json.dumps(call))
+    return await _agent(_dumps(call))
 
 def phase(title):
     _phase(str(title)[:80])
@@ -33,11 +34,11 @@ def phase(title):
 log = print
 
 async def _settle(job):
-    job = job() if "function" in str(type(job)) else job
-    return await job if "coroutine" in str(type(job)) else job
+    job = job() if "function" in str(_type(job)) else job
+    return await job if "coroutine" in str(_type(job)) else job
 
 async def parallel(*jobs):
-    is_list = len(jobs) == 1 and not any(kind in str(type(jobs[0])) for kind in ("function", "coroutine"))
+    is_list = len(jobs) == 1 and not any(kind in str(_type(jobs[0])) for kind in ("function", "coroutine"))
     return await asyncio.gather(*[_settle(job) for job in (jobs[0] if is_list else jobs)])
 
 async def pipeline(items, *stages):
@@ -47,8 +48,11 @@ async def pipeline(items, *stages):
         return value
     return await parallel([carry(item) for item in items])
 
-def _as_text(value, dumps=json.dumps):
-    return value if isinstance(value, str) else dumps(value, ensure_ascii=False, default=repr)
+def _as_text(value):
+    try:
+        return value if isinstance(value, str) else _dumps(value, ensure_ascii=False)
+    except (TypeError, ValueError):
+        return repr(value)
 """
 
 

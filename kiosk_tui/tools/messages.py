@@ -58,7 +58,7 @@ class SendMessage(_Messaging):
 
     async def preview(self, input: Json) -> str:
         peer = None if self._agent(input) else await self._peer(input)
-        return (f"to {peer.name}, in {peer.folder}\n" if peer else "") + all_new(input["message"])
+        return all_new(input["message"]) + (f"to {peer.id[:8]} · {peer.name} · {peer.folder}" if peer else "")
 
     async def run(self, input: Json, progress: Progress) -> Outcome:
         if work := self._agent(input):

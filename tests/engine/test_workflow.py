@@ -95,8 +95,10 @@ async def test_a_run_resumes_in_a_new_process_without_repeating_finished_agents(
     id = re.search(r"wf_\w+", await model.start(driver, script=script))[0]
     await until(lambda: "slow" in model.tasks)
     assert "still running" in await model.start(driver, resumeFromRunId=id)
+    workers = [child for child in psutil.Process().children() if child.name() == "monty"]
+    assert workers
     driver = await kiosk()
-    assert "monty" not in [child.name() for child in psutil.Process().children()]
+    await until(lambda: not any(worker.is_running() for worker in workers))
     release.set()
     model.special = {}
     report = await model.finish(driver, resumeFromRunId=id)

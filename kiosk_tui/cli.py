@@ -29,7 +29,7 @@ def main() -> None:
     try:
         status = (
             _subcommand(sys.argv[1], sys.argv[2:])
-            if sys.argv[1:2] in (["mcp"], ["doctor"])
+            if sys.argv[1:2] in (["mcp"], ["doctor"], ["agents"])
             else _run(_parser().parse_intermixed_args())
         )
     except KioskError as error:
@@ -45,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kiosk",
         description="A full-screen coding agent.",
-        epilog="Also: kiosk doctor [--json], kiosk mcp add|list|remove",
+        epilog="Also: kiosk agents [--json], kiosk doctor [--json], kiosk mcp add|list|remove",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -110,6 +110,10 @@ def _root() -> Path:
 
 
 def _subcommand(name: str, arguments: list[str]) -> int:
+    if name == "agents":
+        from kiosk_tui.headless import agents_cli
+
+        return agents_cli.main(arguments)
     from kiosk_tui.headless import doctor, mcp_cli
 
     return (doctor.main if name == "doctor" else mcp_cli.main)(arguments, _root())

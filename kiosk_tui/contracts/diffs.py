@@ -30,6 +30,11 @@ def unified(before: str, after: str) -> tuple[str, str]:
     return "".join(rows), f"+{added:,} -{removed:,}" if exact else "large change"
 
 
+def all_new(text: str) -> str:
+    """A hunk that adds every line, whole, for a prompt that must show all of a text."""
+    return "@@ -0,0 +1 @@\n" + "".join(f"+{line}\n" for line in text.removesuffix("\n").split("\n"))
+
+
 class _Matcher(difflib.SequenceMatcher[str]):
     """Skips what is equal, and searches only a window after each difference."""
 

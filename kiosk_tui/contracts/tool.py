@@ -106,6 +106,10 @@ class Tool(ABC):
     def definition(self) -> Json:
         return {"name": self.name, "description": prompt(f"tools/{self.name}"), "input_schema": self.schema}
 
+    def target(self, input: Json) -> str:
+        """What stands for the call in one line."""
+        return str(input.get(self.main_input, ""))
+
     @abstractmethod
     def access(self, input: Json) -> Access:
         """Everything that `run` would touch."""

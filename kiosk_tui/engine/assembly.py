@@ -23,6 +23,7 @@ from kiosk_tui.engine.inbox import Inbox
 from kiosk_tui.engine.mentions import Mentions
 from kiosk_tui.engine.notes import git_state
 from kiosk_tui.engine.planning import Planner, is_planning, plan_file
+from kiosk_tui.engine.post import Post
 from kiosk_tui.engine.rewinding import Rewinder
 from kiosk_tui.engine.room import Room
 from kiosk_tui.engine.session import Session
@@ -42,10 +43,12 @@ from kiosk_tui.store.folders import config_folder, data_folder, project_folder
 from kiosk_tui.tools.agent import Agent
 from kiosk_tui.tools.catalogue import TOOLS
 from kiosk_tui.tools.mcp import mcp_tools
+from kiosk_tui.tools.messages import ListAgents, SendMessage
 from kiosk_tui.tools.past import Compact, Recall
 from kiosk_tui.tools.plan import EnterPlanMode, ExitPlanMode
 from kiosk_tui.tools.search import ToolSearch
 from kiosk_tui.tools.skill import Skill
+from kiosk_tui.tools.workflow import Workflow
 
 SERVER_PATIENCE = 5  # seconds that ToolSearch waits for a server that is still connecting
 
@@ -119,6 +122,8 @@ def assemble(
         Skill(workspace, skills),
     ]
     tools += [Agent(workspace, subagents)] * (depth < MAX_DEPTH)
+    tools += [tool(workspace, Post(lambda: session), not role) for tool in (ListAgents, SendMessage)]
+    tools += [Workflow(workspace, subagents)] * (not role)
     tools += [EnterPlanMode(workspace, planner), ExitPlanMode(workspace, planner)] * (not role)
     if not role:
         runner.follow(child_environment())

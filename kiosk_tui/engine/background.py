@@ -33,8 +33,12 @@ class Board:
         self._numbers[kind] += 1
         work = Work(f"{kind}-{self._numbers[kind]}", kind, " ".join(title.split())[:200], parent)
         self.works[work.id] = work
-        self._forget([each for each in self.works.values() if each.ended][:-MAX_FINISHED])
         return work
+
+    def prune(self) -> None:
+        """Each finished agent holds its journal open."""
+        finished = [each for each in self.works.values() if each.ended]
+        self._forget(sorted(finished, key=lambda each: each.ended)[:-MAX_FINISHED])
 
     def find(self, name: str) -> Work:
         for work in reversed(self.works.values()):
@@ -184,6 +188,7 @@ class Background:
         work.ended = time.time()
         self._own.discard(work)
         del self.board.tasks[work]
+        self.board.prune()
         if work.reports != "nobody":
             heading = f"{work.id} {work.state}: {work.title[:60]}"
             wake = work.reports == "at once" and work.state != "stopped"

@@ -151,7 +151,7 @@ class CallRunner:
     async def _judged(self, id: str, tool: Tool, input: Json) -> Call:
         input = input if tool.checks_own_input else check_input(tool.schema, input)
         access = tool.access(input)
-        target = str(input.get(tool.main_input, ""))
+        target = tool.target(input)
         if tool.main_input.endswith("path") and (paths := access.writes + access.reads):
             target = short_path(paths[0], self.workspace.root)
         if access.command is None:
@@ -227,7 +227,8 @@ class CallRunner:
                     diff = await call.tool.preview(call.input)
                 except (ToolError, OSError) as error:
                     # The error can quote the file, so it needs the approval that reading would.
-                    if self.gate.judge(Access("Read", reads=access.writes)).decision == "allow":
+                    paths = access.reads + access.writes
+                    if not paths or self.gate.judge(Access("Read", reads=paths)).decision == "allow":
                         return _failure(error)
             # The file can change while the user reads. They approve lines, so other lines are asked about.
             if asked_about == (asked_about := [row for row in diff.split("\n") if row[:1] in ("+", "-")]):

@@ -11,6 +11,7 @@ from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.scheduler import Scheduler
+from kiosk_tui.engine.post import Post
 from kiosk_tui.engine.session import Session
 from kiosk_tui.project.settings import Settings, differences
 from kiosk_tui.project.watcher import Watcher
@@ -31,6 +32,7 @@ class Workbench:
         self.is_open = False
         self._watcher: Watcher | None = None
         self._following: asyncio.Task[None] | None = None
+        self._listening: asyncio.Task[None] | None = None
         self._stale = False
         self._told: set[str] = set()  # problems
 
@@ -52,11 +54,13 @@ class Workbench:
         self._adopt(await self.configuration.read())
 
     def watch(self) -> None:
-        """Follow the instruction files of the open conversation, and all the settings."""
+        """Follow the instruction files of the open conversation, and all the settings. Take messages."""
         self.session.briefing.watch()
         if not self._watcher:
             self._watcher = Watcher(lambda: self.settings.folders, self._files_changed, step_ms=150)
             self._watcher.start()
+            post = Post(lambda: self.session, lambda: self.is_open)
+            self._listening = asyncio.create_task(post.listen())
 
     def requested(self) -> Stored | None:
         """The conversation that the command line names."""
@@ -96,6 +100,8 @@ class Workbench:
         return self.session
 
     async def close(self) -> None:
+        if self._listening:
+            self._listening.cancel()
         if self._watcher:
             await self._watcher.close()
         if self._following:

@@ -14,6 +14,7 @@ from kiosk_tui.project.instructions import Instructions
 from kiosk_tui.project.output_styles import styles
 from kiosk_tui.project.settings import Settings, load_settings
 from kiosk_tui.project.skills import listing
+from kiosk_tui.tools.workflow import saved_workflows
 
 UNTRUSTED = "waits for trust"
 
@@ -138,5 +139,6 @@ def _extensions(settings: Settings, root: Path) -> Iterator[Found]:
         yield Found(
             "style", style.name, style.label, "active" if active else "available", estimate(style.text)
         )
-    for path in sorted(root.glob(".claude/workflows/*")):
-        yield Found("workflow", path.stem, short_path(path, root), "not supported")
+    for path in saved_workflows(root):
+        usable = "available" if path.suffix.lower() == ".py" else "not supported: rewrite it in Python"
+        yield Found("workflow", path.stem, short_path(path, root), usable)

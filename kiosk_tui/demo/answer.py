@@ -68,10 +68,12 @@ class Answer:
 
     def _output(self) -> Json:
         thinking = sum(tokens(block) for block in self.content if block["type"] in THINKING_KINDS)
+        found = (block["content"] for block in self.content if block["type"] == "web_search_tool_result")
+        searches = sum(isinstance(hits, list) for hits in found)  # one that failed is not billed
         return {
             "output_tokens": sum(map(tokens, self.content)),
             "output_tokens_details": {"thinking_tokens": thinking},
-        }
+        } | ({"server_tool_use": {"web_search_requests": searches}} if searches else {})
 
 
 def _parts(reply: Reply, prompt: Prompt) -> list[Part]:

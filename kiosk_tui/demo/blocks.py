@@ -110,6 +110,9 @@ def _read_block(data: Any, path: str, role: str, settings: Settings) -> Block:
         _check_result(data, path)
     elif kind == "tool_use" and not _CALL_ID.fullmatch(data["id"]):
         raise Refusal(f"{path}.tool_use.id: String should match pattern '^{_CALL_ID.pattern}$'")
+    elif kind == "web_search_tool_result" and isinstance(data["content"], list):
+        if not all(isinstance(hit, dict) and hit.get("encrypted_content") for hit in data["content"]):
+            raise Refusal(f"{path}.content: encrypted_content: Field required")
     elif role == "system":
         check_variant(data["tool"], shapes.CHANGED_TOOLS, f"{path}.tool", settings.betas)
     return measure(data, path, role, settings)

@@ -46,6 +46,7 @@ def _check_tool(tool: Any, path: str, settings: Settings) -> None:
     if tool.get("defer_loading") and tool.get("cache_control"):
         raise Refusal(f"{path}: a tool cannot have both defer_loading=true and cache_control")
     if (schema := tool.get("input_schema")) is None:
+        _check_hosted(tool, path)
         return
     if schema.keys() & {"oneOf", "allOf", "anyOf"}:
         raise Refusal(f"{path}.input_schema: does not support oneOf, allOf, or anyOf at the top level")
@@ -57,6 +58,14 @@ def _check_tool(tool: Any, path: str, settings: Settings) -> None:
             )
         if "nullable" in part and settings.model.version >= 5.6:
             raise Refusal(f"{path}: the schema keyword 'nullable' is not supported")
+
+
+def _check_hosted(tool: Json, path: str) -> None:
+    shapes.check_choice(tool["name"], [tool["type"].rpartition("_")[0]], f"{path}.name")
+    if tool.get("allowed_domains") is not None and tool.get("blocked_domains") is not None:
+        raise Refusal(f"{path}: allowed_domains and blocked_domains cannot be used together")
+    if tool.get("max_uses") is not None and tool["max_uses"] < 1:
+        raise Refusal(f"{path}.max_uses: Input should be greater than 0")
 
 
 def _subschemas(schema: Any) -> Iterator[Json]:

@@ -1,5 +1,6 @@
 """What a script can make the server answer."""
 
+import secrets
 import threading
 from dataclasses import dataclass, field
 
@@ -32,6 +33,17 @@ class Raw:
 
 
 Part = Think | Say | Call | Raw
+
+
+def searched(query: str, found: dict[str, str] | str) -> tuple[Raw, Raw]:
+    """A use of the hosted search and its result: titles by address, or an error code."""
+    id = f"srvtoolu_{secrets.token_hex(12)}"
+    content: Json | list[Json] = {"type": "web_search_tool_result_error", "error_code": found}
+    if isinstance(found, dict):
+        hit = {"type": "web_search_result", "encrypted_content": id}
+        content = [hit | {"url": url, "title": title} for url, title in found.items()]
+    call = {"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": query}}
+    return Raw(call), Raw({"type": "web_search_tool_result", "tool_use_id": id, "content": content})
 
 
 class Reply:

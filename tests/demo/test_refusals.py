@@ -3,7 +3,7 @@
 import anthropic
 import pytest
 
-from kiosk_tui.demo.replies import Raw, Reply, Say
+from kiosk_tui.demo.replies import Raw, Reply, Say, searched
 from kiosk_tui.demo.server import KEY, MAX_BODY_BYTES
 from tests.demo.parts import MARK, MARK_1H, MODEL, answered, assistant, call, result, system, text, tool, user
 
@@ -14,6 +14,7 @@ THOUGHT = {"type": "thinking", "thinking": "", "signature": "s"}
 REFERENCE = {"type": "tool_reference", "tool_name": "Read"}
 SEARCH = call("s", type="server_tool_use", name="web_search")
 FOUND = {"type": "web_search_tool_result", "tool_use_id": "s", "content": []}
+WEB = {"type": "web_search_20250305", "name": "web_search"}
 CLOSED = {"type": "object", "additionalProperties": False}
 BUDGET = {"type": "enabled", "budget_tokens": 1024}
 OFF = {"type": "disabled"}
@@ -122,6 +123,14 @@ RULES = {
     "repeated tool name": ("names must be unique", {"tools": [tool(), tool()]}, {"tools": [tool()]}),
     "odd tool name": ("should match pattern", {"tools": [tool("a.b")]}, {"tools": [tool("a_b")]}),
     "long tool name": ("should match pattern", {"tools": [tool("a" * 129)]}, {"tools": [tool("a" * 128)]}),
+    **{
+        f"web search with {breach}": (fragment, {"tools": [WEB | breach]}, {"tools": [WEB | repair]})
+        for fragment, breach, repair in [
+            ("tools.0.name", {"name": "search"}, {}),
+            ("greater than 0", {"max_uses": 0}, {"max_uses": 1}),
+            ("together", {"allowed_domains": ["a"], "blocked_domains": ["b"]}, {"allowed_domains": ["a"]}),
+        ]
+    },
     "schema of another type": (
         "input_schema.type",
         {"tools": [tool(input_schema={"type": "array"})]},
@@ -345,6 +354,14 @@ def test_only_a_paused_reply_can_be_resumed(serve):
     api = serve([Reply(Say("Finished")), Reply(Say("Half"), stop_reason="pause_turn")])
     assert "prefill" in api.refusal(HI, assistant(*api.post()["content"]))
     assert api.post(HI, assistant(*api.post()["content"]))["content"] == [text("Done.")]
+
+
+def test_search_results_are_billed_and_must_come_back_whole(serve):
+    api = serve([Reply(*searched("tides", {"https://sea.test": "Tides"}))])
+    answer = api.post(tools=[WEB])
+    assert answer["usage"]["server_tool_use"] == {"web_search_requests": 1}
+    del answer["content"][1]["content"][0]["encrypted_content"]
+    assert "encrypted_content" in api.refusal(HI, assistant(*answer["content"]), HI, tools=[WEB])
 
 
 def test_a_block_of_a_new_kind_must_come_back_as_it_was_sent(serve):

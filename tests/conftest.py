@@ -6,6 +6,7 @@ import pytest
 from kiosk_tui.demo.server import KEY, MessagesServer
 from kiosk_tui.project import places
 from tests.harness import Driver
+from tests.website import site  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 from kiosk_tui.commands import (
     access,
+    artifacts,
     background,
     context,
     conversations,
@@ -16,6 +17,7 @@ from kiosk_tui.commands import (
 
 __all__ = [
     "access",
+    "artifacts",
     "background",
     "context",
     "conversations",

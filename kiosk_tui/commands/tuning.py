@@ -5,7 +5,7 @@ from kiosk_tui.context import prices
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import thousands
 from kiosk_tui.model.catalogue import ALIASES, EFFORTS, FAST_MODELS, check_effort, find_model
-from kiosk_tui.project.keys import KEYS, fold
+from kiosk_tui.project.keys import KEYS, SECRET_KEYS, fold
 from kiosk_tui.project.output_styles import find_style, styles
 from kiosk_tui.project.saved import save_setting
 
@@ -82,6 +82,8 @@ async def config(host: Host, argument: str) -> None:
     value = value.strip("\"'")
     if name == "api_key":
         raise KioskError("Use /login for a key, so that it is never shown.")
+    if name in SECRET_KEYS:
+        raise KioskError(f"Set {name} in your config.toml, so that it is never shown.")
     if name == "output_style":
         return await _set_style(host, value)
     if value and name in ("model", "effort"):
@@ -119,7 +121,7 @@ def _show_settings(host: Host) -> None:
             value = ", ".join(
                 str(each[0] if isinstance(each, tuple) else getattr(each, "text", each)) for each in value
             )
-        shown = "(set)" if value and name == "api_key" else str(value or "-")
+        shown = "(set)" if value and name in SECRET_KEYS else str(value or "-")
         rows.append(
             (name, shown if len(shown) <= 40 else shown[:39] + "…", ", ".join(settings.sources.get(name, ())))
         )

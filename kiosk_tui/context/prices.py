@@ -8,6 +8,7 @@ from kiosk_tui.context.usage import Tokens
 
 # In the order of the fields of Tokens.
 _UNITS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
+SEARCH_DOLLARS = 0.01
 
 Tiers = list[tuple[int, float]]  # (the prompt size above which it applies, dollars a million tokens)
 
@@ -18,7 +19,9 @@ def cost(model: str, tokens: Tokens, fast: bool = False) -> float | None:
         return None
     prompt = tokens.prompt
     prices = (next(price for above, price in tiers if prompt > above) for tiers in rates)
-    return sum(number * price for number, price in zip(tokens, prices, strict=True)) / 1e6
+    *numbers, searches = tokens
+    millionths = sum(number * price for number, price in zip(numbers, prices, strict=True))
+    return millionths / 1e6 + searches * SEARCH_DOLLARS
 
 
 def dollars(amount: float | None, places: int = 2) -> str:

@@ -12,6 +12,7 @@ class Tokens(NamedTuple):
     read: int = 0
     written_5m: int = 0
     written_1h: int = 0
+    searches: int = 0  # of the web, which are billed beside the tokens
 
     @classmethod
     def of(cls, usage: Json) -> "Tokens":
@@ -19,7 +20,8 @@ class Tokens(NamedTuple):
         hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
         names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         input, output, read, written = (usage.get(name) or 0 for name in names)
-        return cls(input, output, read, written - hour, hour)
+        searches = (usage.get("server_tool_use") or {}).get("web_search_requests") or 0
+        return cls(input, output, read, written - hour, hour, searches)
 
     @property
     def written(self) -> int:

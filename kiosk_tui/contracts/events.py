@@ -8,6 +8,7 @@ from typing import Literal
 
 from kiosk_tui.contracts.access import Verdict
 from kiosk_tui.contracts.records import Record
+from kiosk_tui.contracts.text import Json
 
 Ending = Literal["done", "interrupted", "error", "max_turns", "max_budget_usd"]
 
@@ -67,6 +68,21 @@ class PermissionRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class QuestionsAsked:
+    """The call waits for one answer a question, or None. The future is cancelled if the turn is."""
+
+    questions: list[Json]  # as AskUserQuestion takes them
+    answer: asyncio.Future[list[str] | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Attention:
+    """The model wants the user to be told, wherever they are."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Reconfigured:
     """Settings, skills or MCP servers have changed."""
 
@@ -96,6 +112,8 @@ Event = (
     | Retrying
     | CallRunning
     | PermissionRequest
+    | QuestionsAsked
+    | Attention
     | Reconfigured
     | WorkChanged
     | Replay

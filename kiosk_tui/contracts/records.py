@@ -193,6 +193,20 @@ class Scheduled(Record):
 
 
 @dataclass(slots=True, kw_only=True)
+class Task(Record):
+    """An item of the checklist, as it is from now on."""
+
+    id: str
+    subject: str
+    status: Literal["pending", "in_progress", "completed", "deleted"] = "pending"
+    description: str = ""
+    active_form: str = ""
+    owner: str = ""
+    blocked_by: list[str] = field(default_factory=list)
+    metadata: Json = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
 class Title(Record):
     name: str
 

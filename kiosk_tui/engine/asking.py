@@ -16,7 +16,7 @@ from kiosk_tui.context.usage import Tokens
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Delta, Event
 from kiosk_tui.contracts.records import Rebuild, Reply, Sent, Spend
-from kiosk_tui.contracts.text import Json, text_block
+from kiosk_tui.contracts.text import Json, text_block, to_json
 from kiosk_tui.engine.allowance import Allowance
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.model.catalogue import EFFORT_BETA, Model, find_model
@@ -110,18 +110,21 @@ class Asker:
 
     async def consult(self, text: str, name: str | None) -> str:
         """One question with no history, for a prompt hook."""
+        return (
+            await self.apart("hooks", {"messages": [{"role": "user", "content": [text_block(text)]}]}, name)
+        ).text()
+
+    async def apart(self, purpose: str, fields: Json, name: str | None = None) -> Message:
+        """A request that shares nothing with the window, by default to the small model."""
         model = find_model(name or "haiku") if self.model.is_claude else self.model
         parameters, started = model.parameters("low", fast=False), time.monotonic()
-        prompt = Tokens(input=estimate(text))
+        prompt = Tokens(input=estimate(str(fields)))
         parameters["max_tokens"] = await self.allowance.output_tokens(model.id, False, lambda: prompt, 4000)
-        body = Joiner().join(
-            parameters, [], [make_item("0", "prompt", "", "", text_block(text))], set(), self.ttl
-        )
-        message = await self.client.send(Request(body, [], "hooks"), lambda _: None)
+        message = await self.client.send(Request(to_json(parameters | fields), [], purpose), lambda _: None)
         self._record(
-            Spend(model=model.id, usage=message.usage, seconds=time.monotonic() - started, purpose="hooks")
+            Spend(model=model.id, usage=message.usage, seconds=time.monotonic() - started, purpose=purpose)
         )
-        return message.text()
+        return message
 
     async def _parameters(self) -> Json:
         parameters = self.model.parameters(self.conversation.window.effort, self.fast)

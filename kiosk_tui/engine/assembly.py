@@ -22,6 +22,7 @@ from kiosk_tui.engine.hooking import Hooking
 from kiosk_tui.engine.inbox import Inbox
 from kiosk_tui.engine.mentions import Mentions
 from kiosk_tui.engine.notes import git_state
+from kiosk_tui.engine.outreach import outreach_tools
 from kiosk_tui.engine.planning import Planner, is_planning, plan_file
 from kiosk_tui.engine.post import Post
 from kiosk_tui.engine.rewinding import Rewinder
@@ -112,7 +113,7 @@ def assemble(
         lambda child, kind, work: assemble(configuration, child, mode, Role(kind, session, depth + 1, work)),
     )
     skills = Skills(configuration, runner, briefing, setup, subagents.fork if depth < MAX_DEPTH else None)
-    compactor.carriers += [planner.carried, skills.carried]
+    compactor.carriers += [planner.carried, skills.carried, conversation.checklist.carried]
     archive = Archive(conversation, room)
     tools: list[Tool] = [tool(workspace) for tool in TOOLS]
     tools += [
@@ -121,6 +122,7 @@ def assemble(
         ToolSearch(workspace, toolbox),
         Skill(workspace, skills),
     ]
+    tools += outreach_tools(workspace, asker, hooking, configuration.attended)
     tools += [Agent(workspace, subagents)] * (depth < MAX_DEPTH)
     tools += [tool(workspace, Post(lambda: session), not role) for tool in (ListAgents, SendMessage)]
     tools += [Workflow(workspace, subagents)] * (not role)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kiosk_tui import __version__
+from kiosk_tui.context.checklist import Checklist
 from kiosk_tui.context.editing import Drops
 from kiosk_tui.context.ledger import Ledger
 from kiosk_tui.context.timeline import Timeline
@@ -25,6 +26,7 @@ from kiosk_tui.contracts.records import (
     Result,
     Rewind,
     Scheduled,
+    Task,
 )
 from kiosk_tui.contracts.text import Json, count, text_block
 from kiosk_tui.store.journal import Journal
@@ -42,6 +44,7 @@ class Conversation:
         self.ledger = Ledger()
         self.timeline = Timeline()
         self.drops = Drops()
+        self.checklist = Checklist()
         self.seen: dict[str, str] = {}
         self.call_ids: set[str] = set()
         self.modified: dict[str, None] = {}  # the paths of files that calls have changed, the latest last
@@ -120,7 +123,7 @@ class Conversation:
 
     def _start_over(self) -> None:
         """The ledger keeps what was spent; every other view is folded again from what the rewind kept."""
-        for view in (self.window, self.seen, self.modified):
+        for view in (self.window, self.seen, self.modified, self.checklist):
             view.clear()
         self.emit(Replay(begins=True))
         for n in self.timeline.lineage():
@@ -139,6 +142,8 @@ class Conversation:
                     self.modified[path] = None
         elif isinstance(record, Attachment):
             self.seen.update(record.seen)
+        elif isinstance(record, Task):
+            self.checklist.apply(record)
         elif isinstance(record, Aside):
             self.last_aside = record
         self.emit(record)

@@ -152,7 +152,8 @@ def _decide(access: Access, command: "Command | None", policy: Policy) -> Verdic
     findings = limits + needs
     decision = min((finding.decision for finding in findings), key=("deny", "ask", "allow").index)
     deciding = [finding for finding in findings if finding.decision == decision]
-    only_reads = not access.writes and (bool(access.reads) or access.harmless)
+    looks_up = tool_key(access.tool) in ("webfetch", "websearch")
+    only_reads = not access.writes and (bool(access.reads) or access.harmless or looks_up)
     return Verdict(
         decision,
         visible(_summary(finding.reason for finding in deciding)),

@@ -14,7 +14,7 @@ from kiosk_tui.permissions.sandbox.settings import SandboxSettings
 from kiosk_tui.project import places, saved
 from kiosk_tui.project.extensions import Extensions, Sections, Sources, discover
 from kiosk_tui.project.files import Files, Section
-from kiosk_tui.project.keys import INSTRUCTION_FILES, KEYS, Key
+from kiosk_tui.project.keys import INSTRUCTION_FILES, KEYS, SECRET_KEYS, Key
 from kiosk_tui.project.layers import Layer
 from kiosk_tui.project.sandbox import read_sandbox
 from kiosk_tui.project.survey import Memory, Policy, Survey
@@ -250,7 +250,7 @@ def _grant(key: Key, value: Any) -> str:
     """A line that differs whenever the entry does, since trust is saved as these lines."""
     if isinstance(value, Rule):
         value = value.text
-    elif key.name == "api_key":
+    elif key.name in SECRET_KEYS:
         value = _fingerprint(value)
     elif key.shape == "table":
         name, text = value

@@ -29,6 +29,7 @@ class Keys:
         panes = self._host.panes
         closes = isinstance(event, events.Key) and event.key == "escape" and panes.open_pane
         used = not closes and panes.approval.press(event)
+        used = used or (not closes and not panes.approval.waiting and panes.questions.press(event))
         if not used and isinstance(event, events.Key):
             used = bool(panes.open_pane and panes.open_pane.press(event.key))
             used = used or (event.key in KEYS and KEYS[event.key].act(self) is not False)
@@ -127,6 +128,9 @@ class Keys:
         else:
             panes.inspect()
 
+    def toggle_checklist(self) -> None:
+        self._host.panes.checklist.toggle()
+
     def cycle_mode(self) -> None:
         session = self._host.workbench.session
         modes = list(dict.fromkeys([*_MODE_CYCLE, self._host.workbench.starting_mode]))
@@ -153,6 +157,7 @@ KEYS = {
     "enter": Key("Send; during a turn, steer it (ctrl+j or \\ enter: new line)", Keys.send),
     "escape": Key("Close the open pane, or stop the turn; twice: clear the draft, or rewind", Keys.stop),
     "ctrl+o": Key("Show or hide the tool-call log", Keys.toggle_log),
+    "ctrl+t": Key("Show all of the checklist, or less", Keys.toggle_checklist),
     "ctrl+g": Key("Edit the draft, or a plan that waits, in your editor", Keys.edit_outside),
     "f2": Key("Show or hide the context inspector", Keys.toggle_inspector),
     "shift+tab": Key("Change the permission mode", Keys.cycle_mode),

@@ -7,16 +7,25 @@ from functools import partial
 from textual.containers import Container
 
 from kiosk_tui.context.items import Item
-from kiosk_tui.contracts.events import Event, PermissionRequest, Reconfigured, Replay, TurnEnded
+from kiosk_tui.contracts.events import (
+    Event,
+    PermissionRequest,
+    QuestionsAsked,
+    Reconfigured,
+    Replay,
+    TurnEnded,
+)
 from kiosk_tui.contracts.records import Prompt, Record
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.approval import Approval
+from kiosk_tui.ui.checklist import ChecklistPane
 from kiosk_tui.ui.draw.lines import Line
 from kiosk_tui.ui.feed import Feed
 from kiosk_tui.ui.frame import Frame
 from kiosk_tui.ui.grid import CacheBox, ContextBar, ContextPane
 from kiosk_tui.ui.inspector import Inspector
 from kiosk_tui.ui.log import ToolLog
+from kiosk_tui.ui.questions import Questions
 from kiosk_tui.ui.status import Activity, header
 from kiosk_tui.ui.suggestions import Suggestions
 from kiosk_tui.ui.transcript import Transcript
@@ -30,6 +39,7 @@ SPINNER_SECONDS = 1 / 8
 class _Main(Container):
     def on_resize(self) -> None:
         self.query_one(Approval).fit_height()
+        self.query_one(Questions).fit_height()
 
 
 class Panes:
@@ -43,6 +53,8 @@ class Panes:
         self.transcript = Transcript(palette)
         self.log = ToolLog(palette, workbench)
         self.approval = Approval(palette, self.draft)
+        self.questions = Questions(palette, self.draft)
+        self.checklist = ChecklistPane(palette, workbench)
         self.suggestions = Suggestions(palette)
         self._header = LinesView(palette, "header", partial(header, workbench, palette))
         self.inspector = Inspector(palette, workbench)
@@ -59,7 +71,15 @@ class Panes:
 
     async def mount(self) -> None:
         """Once a conversation is open, since they all draw one."""
-        main = _Main(self.transcript, self.log, self.inspector, self.approval, id="main")
+        main = _Main(
+            self.transcript,
+            self.log,
+            self.inspector,
+            self.checklist,
+            self.questions,
+            self.approval,
+            id="main",
+        )
         body = Container(main, Container(self._context, self._cache, id="side"), id="body")
         await self._outer.fill([self._header, body, self._activity, self._bar, self.suggestions])
         self.draft.changed = self._draft_changed
@@ -88,6 +108,8 @@ class Panes:
         self._window_changed |= isinstance(event, Record | Reconfigured)
         if isinstance(event, PermissionRequest):
             self.approval.add(event)
+        elif isinstance(event, QuestionsAsked):
+            self.questions.ask(event)
         elif isinstance(event, TurnEnded) and event.unsent:
             self.give_back(*event.unsent)
         elif isinstance(event, Prompt):
@@ -103,6 +125,10 @@ class Panes:
     @property
     def busy(self) -> bool:
         return self._workbench.session.busy
+
+    @property
+    def asking(self) -> bool:
+        return self.approval.waiting or bool(self.questions.asked)
 
     def give_back(self, *texts: str) -> None:
         self.draft.put("\n".join(filter(None, (*texts, self.draft.text))))
@@ -127,10 +153,13 @@ class Panes:
             return
         session, started = self._workbench.session, time.monotonic()
         self._outer.show_state(session.busy, self.approval.waiting)
+        self.questions.display = not self.approval.waiting
+        self.questions.fit_height()
+        self.checklist.fit_height(crowded=self.asking)
         self.feed.flush(session.inbox.queue)
         for view in (self.transcript, self.log, self._header, self._activity, self._outer.hints):
             view.redraw()
-        if self._window_changed and (started >= self._next_grid or not session.busy or self.approval.waiting):
+        if self._window_changed and (started >= self._next_grid or not session.busy or self.asking):
             self._window_changed, self._next_grid = False, started + GRID_SECONDS
             self.inspector.redraw()
             self._context.highlighted = self._bar.highlighted = self.inspector.selected
@@ -139,7 +168,7 @@ class Panes:
         # A frame that was slow to draw buys a longer rest, so that keys still get their turn.
         now = asyncio.get_running_loop().time()
         self._next_frame = now + max(FRAME_SECONDS, 4 * (time.monotonic() - started))
-        if session.busy and not self.approval.waiting:
+        if session.busy and not self.asking:
             self._schedule(max(self._next_frame, now + SPINNER_SECONDS))
 
     def _tick(self) -> None:
@@ -154,9 +183,10 @@ class Panes:
 
     def _draft_changed(self) -> None:
         self.suggest()
-        if self.approval.waiting:
+        if self.asking:
             self.approval.redraw()
+            self.questions.fit_height()
 
     def _draw_activity(self, width: int) -> Line:
         hooks = self._workbench.session.hooking.hooks.running if self.busy else []
-        return self.activity.draw(self.busy, self.approval.waiting, hooks, self._palette, width)
+        return self.activity.draw(self.busy, self.asking, hooks, self._palette, width)

@@ -22,6 +22,7 @@ class Access:
     command: str | None = None
     cwd: Path | None = None  # where the command starts
     harmless: bool = False  # the tool touches no file and changes nothing of the user's, so it need not ask
+    root: Path | None = None  # where the caller works, which may be a worktree; the engine fills it in
 
 
 @dataclass(frozen=True, slots=True)

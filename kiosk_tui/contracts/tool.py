@@ -1,7 +1,7 @@
 """What a tool is, and what it may use."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -68,6 +68,10 @@ class Workspace:
     anthropic: bool = True  # whether the endpoint is the real API, with its server tools
     setting: Callable[[str], Any] = lambda name: None  # the present value of a key
     background: Background = field(init=False, repr=False)
+    languages: Any = None  # the LanguageServers
+    diagnose: Callable[[Path, str, str], Awaitable[str]] | None = (
+        None  # a file's new problems, from two texts
+    )
 
 
 @dataclass(frozen=True, slots=True)

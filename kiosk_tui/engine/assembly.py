@@ -33,9 +33,11 @@ from kiosk_tui.engine.skills import Skills
 from kiosk_tui.engine.standing import Standing
 from kiosk_tui.engine.subagents import MAX_DEPTH, Subagents
 from kiosk_tui.engine.toolbox import Toolbox
+from kiosk_tui.engine.worktrees import Worktrees
 from kiosk_tui.integrations.hooks import Hooks
 from kiosk_tui.model.catalogue import DEFAULT_EFFORT, DEFAULT_MODEL, find_model
 from kiosk_tui.model.client import child_environment
+from kiosk_tui.permissions.copies import seen_from
 from kiosk_tui.permissions.policy import Policy
 from kiosk_tui.project.agents import AgentFile
 from kiosk_tui.project.instructions import Instructions
@@ -43,6 +45,7 @@ from kiosk_tui.project.memory import memory_folder
 from kiosk_tui.store.folders import config_folder, data_folder, project_folder
 from kiosk_tui.tools.agent import Agent
 from kiosk_tui.tools.catalogue import TOOLS
+from kiosk_tui.tools.diagnostics import Diagnostics
 from kiosk_tui.tools.mcp import mcp_tools
 from kiosk_tui.tools.messages import ListAgents, SendMessage
 from kiosk_tui.tools.past import Compact, Recall
@@ -50,6 +53,7 @@ from kiosk_tui.tools.plan import EnterPlanMode, ExitPlanMode
 from kiosk_tui.tools.search import ToolSearch
 from kiosk_tui.tools.skill import Skill
 from kiosk_tui.tools.workflow import Workflow
+from kiosk_tui.tools.worktree import EnterWorktree, ExitWorktree
 
 SERVER_PATIENCE = 5  # seconds that ToolSearch waits for a server that is still connecting
 
@@ -72,7 +76,7 @@ def assemble(
     gate = (
         role.parent.gate if role else Gate(Policy(root, mode=mode), conversation.emit, configuration.attended)
     )
-    workspace = Workspace(
+    workspace: Workspace = Workspace(
         root=root,
         cwd=root,
         spill_folder=project_folder(root) / "output" / conversation.journal.id,
@@ -80,10 +84,12 @@ def assemble(
         may_read=gate.may_read,
         seen=conversation.seen,
         documents=configuration.client.endpoint.documents,
-        policy=lambda: gate.policy,
+        policy=lambda: seen_from(workspace.root, gate.policy),
         anthropic=configuration.client.endpoint.anthropic,
         setting=lambda name: configuration.settings.values.get(name),
+        languages=configuration.languages,
     )
+    workspace.diagnose = Diagnostics(workspace, configuration.languages).after_edit
     board = role.parent.background.board if role else Board(lambda: conversation.emit(WorkChanged()))
     workspace.background = background = Background(
         board, role.work if role else None, lasts=configuration.attended and not role
@@ -101,9 +107,12 @@ def assemble(
     toolbox = Toolbox(conversation, gate, configuration.client, agent)
     toolbox.arriving = partial(configuration.servers.settled, SERVER_PATIENCE)
     setup = Setup(asker, toolbox, options, settings, agent)
-    rewinder = Rewinder(conversation, configuration.checkpoints, root)
+    rewinder = Rewinder(conversation, configuration.checkpoints_at(root), root)
+    rewinder.changed = configuration.languages.changed
     runner = CallRunner(conversation, workspace, toolbox, gate, hooking, briefing, rewinder)
     runner.only_reads = bool(role and (role.agent.mode == "plan" or role.parent.runner.only_reads))
+    inherited = role.parent.worktrees.current if role else None
+    worktrees = Worktrees(configuration, runner, background, inherited, bool(agent and agent.isolation))
 
     depth = role.depth if role else 0
     subagents = Subagents(
@@ -127,6 +136,7 @@ def assemble(
     tools += [tool(workspace, Post(lambda: session), not role) for tool in (ListAgents, SendMessage)]
     tools += [Workflow(workspace, subagents)] * (not role)
     tools += [EnterPlanMode(workspace, planner), ExitPlanMode(workspace, planner)] * (not role)
+    tools += [EnterWorktree(workspace, worktrees), ExitWorktree(workspace, worktrees)] * (not role)
     if not role:
         runner.follow(child_environment())
     toolbox.add(*(tool for tool in tools if not tool.obstacle(workspace)))
@@ -160,6 +170,7 @@ def assemble(
         rewinder=rewinder,
         background=background,
         subagents=subagents,
+        worktrees=worktrees,
         git=role.parent.git if role else asyncio.create_task(git_state(root, child_environment())),
     )
     background.arrived, background.around = session.wake, rewinder.beyond

@@ -150,7 +150,7 @@ class CallRunner:
 
     async def _judged(self, id: str, tool: Tool, input: Json) -> Call:
         input = input if tool.checks_own_input else check_input(tool.schema, input)
-        access = tool.access(input)
+        access = replace(tool.access(input), root=self.workspace.root)
         target = tool.target(input)
         if tool.main_input.endswith("path") and (paths := access.writes + access.reads):
             target = short_path(paths[0], self.workspace.root)

@@ -4,10 +4,12 @@ import asyncio
 import os
 import re
 from collections.abc import Callable
+from functools import cache, partial
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.engine.allowance import Allowance
 from kiosk_tui.engine.options import Options
+from kiosk_tui.integrations.lsp import LanguageServers
 from kiosk_tui.integrations.mcp import Servers
 from kiosk_tui.model.client import Client
 from kiosk_tui.permissions.rules import Rule, parse_rule, split_rules
@@ -26,7 +28,8 @@ class Configuration:
         self.attended = attended  # someone is there to answer prompts
         self.settings = Settings()
         self.allowance = Allowance(options.max_budget_usd)
-        self.checkpoints = Checkpoints(options.root, project_folder(options.root) / "checkpoints")
+        self.checkpoints_at = cache(partial(Checkpoints, folder=project_folder(options.root) / "checkpoints"))
+        self.languages = LanguageServers()
         self.servers = Servers(options.root, servers_changed)
         self.sources = Sources(Files(options.root), options.plugin_folders, options.mcp_configs)
         self._flag_rules = (
@@ -59,6 +62,7 @@ class Configuration:
         os.environ.update(settings.env)
         self.settings = settings
         self.servers.configure(settings.extensions.servers)
+        self.languages.configure(settings.extensions.language_servers)
 
     def connect(self) -> None:
         settings = self.settings

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,7 +51,11 @@ class Rewinder:
         self._marks = 0
         self._warming: threading.Thread | None = None
         self._current: Mark | None = None  # of the call that is running
-        self._lingering: list[Mark] = []  # of commands in the background
+        self._lingering: list[tuple[Checkpoints, Mark]] = []  # of commands in the background
+        self.changed: Callable[[list[Change]], None] = lambda changes: None
+
+    def move(self, root: Path, checkpoints: Checkpoints) -> None:
+        self._root, self.checkpoints = root, checkpoints
 
     def warm(self) -> None:
         """The first look at a tree is slow, so it starts before a command has to wait for it."""
@@ -88,12 +92,12 @@ class Rewinder:
 
     @contextlib.asynccontextmanager
     async def _linger(self, mark: Mark) -> AsyncIterator[None]:
-        self._lingering.append(mark)
+        self._lingering.append((checkpoints := self.checkpoints, mark))
         try:
             yield
         finally:
-            self._lingering = [each for each in self._lingering if each is not mark]
-            self._keep(await finish(self.checkpoints.after, mark))
+            self._lingering = [each for each in self._lingering if each[1] is not mark]
+            self._keep(await finish(checkpoints.after, mark))
 
     async def recover(self) -> None:
         """After a crash, account for the edit that was under way."""
@@ -121,8 +125,8 @@ class Rewinder:
         return changes, list(dict.fromkeys(uncovered))
 
     async def way_back(self, position: int) -> Way:
-        for mark in self._lingering:
-            self._keep(await finish(self.checkpoints.after, mark))
+        for checkpoints, mark in self._lingering:
+            self._keep(await finish(checkpoints.after, mark))
         changes, uncovered = self.changes_since(position)
         return Way(position, await asyncio.to_thread(self.checkpoints.plan, changes), uncovered)
 
@@ -130,6 +134,7 @@ class Rewinder:
         """Restore the files whose steps are in one of `states`, and the conversation if asked."""
         chosen = way.having(*states)
         changes = await finish(self.checkpoints.apply, chosen) if chosen else []
+        self.changed(changes)
         done = [step for step in chosen if not step.problem and not step.is_folder]
         lines = [f"{step.action.capitalize()}d {self.name(step.path)}" for step in done]
         lines[MAX_LISTED:] = [f"… and {count(len(lines) - MAX_LISTED, 'more file')}"] * (
@@ -162,6 +167,7 @@ class Rewinder:
         return self.checkpoints.before(access.writes or None)
 
     def _keep(self, delta: Delta) -> None:
+        self.changed(delta.changes)
         if delta.changes or delta.uncovered:
             changes = [change.to_json() for change in delta.changes]
             self._conversation.record(Changed(changes=changes, uncovered=delta.uncovered))

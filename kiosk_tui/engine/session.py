@@ -25,6 +25,7 @@ from kiosk_tui.engine.room import Room
 from kiosk_tui.engine.setup import Setup
 from kiosk_tui.engine.subagents import Subagents
 from kiosk_tui.engine.toolbox import Toolbox
+from kiosk_tui.engine.worktrees import Worktrees
 from kiosk_tui.model.client import NO_CREDENTIALS
 
 NOT_RUN = "The turn ended before this call finished."
@@ -49,6 +50,7 @@ class Session:
     rewinder: Rewinder
     background: Background
     subagents: Subagents
+    worktrees: Worktrees
     git: asyncio.Task[notes.GitState]
     _starting: asyncio.Task[object] | None = None
     _turn: asyncio.Task[Ending] | None = None
@@ -62,6 +64,7 @@ class Session:
         self.conversation.begin(self.options.root)
         self.setup.record_prefix()
         self.setup.record_model()
+        self.worktrees.follow()
         self.briefing.sync()
         self.refresh()
         event = "SubagentStart" if self.hooking.agent else "SessionStart"
@@ -116,6 +119,7 @@ class Session:
         self.setup.record_prefix()
         self.setup.record_model()
         self.conversation.drop_again()
+        self.worktrees.follow()
 
     def interrupt(self) -> None:
         if self._turn and not self._turn.cancelling():
@@ -159,7 +163,8 @@ class Session:
             self._starting = None
         self.setup.record_prefix()
         self.setup.record_model()
-        self.conversation.update(notes.environment_note(self.options.root, await asyncio.shield(self.git)))
+        git = await asyncio.shield(self.git)
+        self.conversation.update(notes.environment_note(self.runner.workspace.root, git))
         return await run_turn(self.inbox, self.asker, self.runner, self.room, self.options.max_turns)
 
     def _start(self, work: Coroutine[None, None, Ending]) -> None:

@@ -51,6 +51,7 @@ class Subagents:
     async def run(self, errand: Errand, progress: Progress) -> Outcome:
         agent = find_type(self.configuration.settings, errand.type)
         agent = replace(agent, model=errand.model or agent.model, effort=errand.effort or agent.effort)
+        agent = replace(agent, isolation="worktree") if errand.worktree else agent
 
         async def live(work: Work) -> str:
             async with self._slots:
@@ -146,6 +147,10 @@ class Subagents:
             await conversation.ledger.load_prices()
 
     async def _turn(self, text: str, work: Work) -> str:
+        session: Session = work.session
+        return await session.worktrees.apart(partial(self._answer, text, work), self.background)
+
+    async def _answer(self, text: str, work: Work) -> str:
         session, relay = work.session, work.relay
         session.submit(text)
         while session.busy:  # a message can come just as it finishes

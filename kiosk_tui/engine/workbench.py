@@ -10,8 +10,8 @@ from kiosk_tui.engine.assembly import assemble, configure
 from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.options import Options
-from kiosk_tui.engine.scheduler import Scheduler
 from kiosk_tui.engine.post import Post
+from kiosk_tui.engine.scheduler import Scheduler
 from kiosk_tui.engine.session import Session
 from kiosk_tui.project.settings import Settings, differences
 from kiosk_tui.project.watcher import Watcher
@@ -107,7 +107,7 @@ class Workbench:
         if self._following:
             self._following.cancel()
         await self._close_session("prompt_input_exit" if self.configuration.attended else "other")
-        await self.configuration.servers.close()
+        await asyncio.gather(self.configuration.servers.close(), self.configuration.languages.close())
         if hasattr(self.configuration, "client"):
             await self.configuration.client.close()
 

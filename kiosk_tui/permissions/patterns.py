@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from kiosk_tui.permissions.copies import originals
 from kiosk_tui.permissions.rules import Rule
 
 _ALTERNATIVES = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -34,7 +35,10 @@ class Place:
 
     def covers(self, path: str, *, contents: bool) -> bool:
         """With `contents`, what is inside a matching folder matches too, and `x/**` matches `x`."""
-        path = path.lower() if self.case_blind else path
+        names = originals(path.lower()) if self.case_blind else [path]
+        return any(self._covers(name, contents) for name in names)
+
+    def _covers(self, path: str, contents: bool) -> bool:
         if not within(path, self.base):
             return False
         rest = path[len(self.base) :].lstrip("/")
@@ -62,7 +66,7 @@ def places(rule: Rule, folders: tuple[Path, ...]) -> tuple[Place, ...]:
     restricts = rule.decision != "allow"
     specifier = rule.specifier.removeprefix("!") or "//"
     if is_relative(rule) and rule.specifier:
-        anchors = folders if restricts else folders[:1]
+        anchors = (*map(Path, originals(str(folders[0]))), *folders[1:]) if restricts else folders[:1]
     else:
         anchors = (Path("/") if specifier.startswith("//") else rule.anchor,)
     found = set()
@@ -104,7 +108,7 @@ def sieve(rules: tuple[Rule, ...], folders: tuple[Path, ...]) -> Callable[[str],
         for place in places(rule, folders)
     ]
     search = re.compile("|".join(map(re.escape, fixed)) or "(?!)").search
-    return lambda path: search(path.lower())
+    return lambda path: any(map(search, originals(path.lower())))
 
 
 def first_covering(rules: tuple[Rule, ...], path: str, folders: tuple[Path, ...]) -> Rule | None:

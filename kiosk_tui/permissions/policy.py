@@ -12,6 +12,7 @@ from kiosk_tui.contracts.access import Access, Mode, Verdict
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.permissions import files
+from kiosk_tui.permissions.copies import seen_from
 from kiosk_tui.permissions.rules import (
     FAMILY,
     Rule,
@@ -102,6 +103,7 @@ def judge(access: Access, policy: Policy) -> Verdict:
         return Verdict("deny", "it holds a NUL or half a character, which no command or path can")
     if len(access.command or "") > MAX_COMMAND:
         return Verdict("deny", f"the command is over {MAX_COMMAND:,} characters; put it in a file")
+    policy = seen_from(access.root, policy)
     command, placed, mode = None, None, policy.mode
     if access.command is not None:
         from kiosk_tui.permissions.commands import Command

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from kiosk_tui.contracts.access import Verdict
 from kiosk_tui.contracts.text import short_path
 from kiosk_tui.permissions import files, git
+from kiosk_tui.permissions.copies import originals
 from kiosk_tui.permissions.parts import WRITES, Touch, entries
 from kiosk_tui.permissions.patterns import first_covering, places, sieve, within
 from kiosk_tui.permissions.rules import Rule
@@ -49,7 +50,8 @@ class Reach:
 
     def _is_near(self, rule: Rule, folder: str) -> bool:
         bases = [place.base for place in places(rule, self._policy.folders)]
-        return rule.specifier[:1] != "!" and any(within(b, folder) or within(folder, b) for b in bases)
+        is_near = any(within(b, name) or within(name, b) for b in bases for name in originals(folder))
+        return rule.specifier[:1] != "!" and (is_near or folder.endswith(("/.claude", "/.claude/worktrees")))
 
     def _git(self, touch: Touch, folder: str, near: Rule) -> Iterator[Verdict | Doubt]:
         policy, names = self._policy, git.tracked(Path(folder))

@@ -9,6 +9,7 @@ from kiosk_tui.project.agents import AgentFile, read_agents
 from kiosk_tui.project.files import Files, Plugin, Section
 from kiosk_tui.project.hooks import Hook, enabled, read_hooks
 from kiosk_tui.project.keys import NO
+from kiosk_tui.project.language_servers import LanguageServer, read_language_servers
 from kiosk_tui.project.layers import Layer
 from kiosk_tui.project.plugins import read_plugins
 from kiosk_tui.project.servers import Server, read_servers
@@ -36,14 +37,16 @@ class Extensions:
     agents: list[AgentFile] = field(default_factory=list)
     links: list[Path] = field(default_factory=list)  # files outside the project that it links to
     switched_off: list[str] = field(default_factory=list)  # things of the user's that the project turns off
+    language_servers: list[LanguageServer] = field(default_factory=list)
 
     @property
     def grants(self) -> list[str]:
-        things: list[Hook | Server | Skill | AgentFile] = [
+        things: list[Hook | Server | Skill | AgentFile | LanguageServer] = [
             *self.hooks,
             *self.servers,
             *self.skills,
             *self.agents,
+            *self.language_servers,
         ]
         links = [visible(f"Follow a link out of the project to {path}") for path in self.links]
         return (
@@ -74,6 +77,7 @@ def discover(sources: Sources, sections: Sections, trusted: bool) -> Extensions:
     servers = read_servers(files, sections, plugins, sources.mcp_configs)
     skills = read_skills(files, plugins, sections("skills.overrides"), outside=outside)
     agents = read_agents(files, plugins, outside=outside)
+    languages = read_language_servers(files, sections("lsp.servers"), plugins)
     return Extensions(
         plugins,
         enabled(hooks, heeded("disable_all_hooks")),
@@ -82,6 +86,7 @@ def discover(sources: Sources, sections: Sections, trusted: bool) -> Extensions:
         [agent if trusted or not agent.grant else agent.disarmed() for agent in agents],
         list(links),
         list(_switched_off(sections)),
+        [server for server in languages if trusted or not server.grant],
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.permissions.copies import originals
 from kiosk_tui.project import saved
 from kiosk_tui.project.memory import INDEX, memory_folder
 from kiosk_tui.project.places import lineage, within
@@ -72,7 +73,8 @@ class Instructions:
     def touch(self, paths: Iterable[Path]) -> None:
         """Bring the rules and the subfolder instructions for these paths into force."""
         for path in paths:
-            self._stale |= self._memory.touched.add(path)
+            ours = [each for each in map(Path, originals(str(path))) if each.is_relative_to(self._root)]
+            self._stale |= self._memory.touched.add(ours[-1] if ours else path)
 
     def matches(self, patterns: Iterable[str]) -> bool:
         """Whether a touched path has matched these globs, read as a rule's `paths` at the root."""

@@ -102,6 +102,7 @@ _TABLE = (
     Key("mcp.disabled", "disabledMcpjsonServers", shape="section"),
     Key("mcp.enabled", "enabledMcpjsonServers", shape="section"),
     Key("mcp.enable_all", "enableAllProjectMcpServers", shape="section"),
+    Key("lsp.servers", "lspServers", shape="section"),
     Key("plugins", "enabledPlugins", shape="section"),
     Key("skills.overrides", "skillOverrides", shape="section"),
     Key("skills.disable_shell", "disableSkillShellExecution", read_flag),

@@ -6,8 +6,24 @@ from kiosk_tui.tools.bash import Bash
 from kiosk_tui.tools.edit import Edit
 from kiosk_tui.tools.glob import Glob
 from kiosk_tui.tools.grep import Grep
+from kiosk_tui.tools.lsp import LSP
+from kiosk_tui.tools.notebook_edit import NotebookEdit
+from kiosk_tui.tools.powershell import PowerShell
 from kiosk_tui.tools.read import Read
 from kiosk_tui.tools.remote import RemoteTrigger
 from kiosk_tui.tools.write import Write
 
-TOOLS: tuple[type[Tool], ...] = (Bash, Edit, Glob, Grep, Monitor, Read, RemoteTrigger, TaskStop, Write)
+TOOLS: tuple[type[Tool], ...] = (
+    Bash,
+    Edit,
+    Glob,
+    Grep,
+    LSP,
+    Monitor,
+    NotebookEdit,
+    PowerShell,
+    Read,
+    RemoteTrigger,
+    TaskStop,
+    Write,
+)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kiosk_tui.contracts.text import Json, text_block
 from kiosk_tui.contracts.tool import Outcome, Progress, Tool, ToolError
@@ -24,6 +24,7 @@ class Change:
     after: TextFile
     message: str
     known: bool  # the model will know the whole of the new version
+    seen: dict[str, str] = field(default_factory=dict)  # the parts that it will know in any case
 
     def diff(self) -> tuple[str, str]:
         from kiosk_tui.contracts.diffs import unified
@@ -44,7 +45,11 @@ class FileChanger(Tool):
         return await asyncio.to_thread(lambda: self.plan(input).diff()[0])
 
     async def run(self, input: Json, progress: Progress) -> Outcome:
-        return await finish(self._save, input)
+        change, outcome = await finish(self._save, input)
+        if diagnose := self.workspace.diagnose:
+            problems = await diagnose(change.target.path, change.before.plain, change.after.plain)
+            outcome.content.extend([text_block(problems)] * bool(problems))
+        return outcome
 
     def open(self, target: Target) -> TextFile:
         """An existing file that may be changed."""
@@ -59,7 +64,7 @@ class FileChanger(Tool):
     def has_seen(self, target: Target, file: TextFile) -> bool:
         return version(target.path, file.data).items() <= self.workspace.seen.items()
 
-    def _save(self, input: Json) -> Outcome:
+    def _save(self, input: Json) -> tuple[Change, Outcome]:
         with _saving:
             change = self.plan(input)
             target, data = change.target, change.after.data
@@ -70,5 +75,5 @@ class FileChanger(Tool):
             except OSError as error:
                 raise ToolError(f"{target.name} could not be written: {error.strerror}.") from None
         diff, summary = change.diff()
-        seen = version(target.path, data) if change.known else {}
-        return Outcome([text_block(target.note + change.message)], summary, diff=diff, seen=seen)
+        seen = change.seen | (version(target.path, data) if change.known else {})
+        return change, Outcome([text_block(target.note + change.message)], summary, diff=diff, seen=seen)

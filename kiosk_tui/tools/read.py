@@ -61,7 +61,7 @@ class Read(Tool):
             return read_pdf(data, target.name, input.get("pages", ""), self.workspace.documents)
         if suffix == ".ipynb":
             notebook = parse_notebook(TextFile(target.name, data).text)
-            return _read_notebook(notebook, target.name, input) if notebook else None
+            return _read_notebook(notebook, target, input) if notebook else None
         block, size = images.image_block(data, target.name)
         return Outcome([text_block(f"[Image, {size}]"), block], size)
 
@@ -85,9 +85,10 @@ def _read_text(target: Target, data: bytes, input: Json) -> tuple[Outcome, int, 
     return replace(outcome, seen=seen), bits << shown.lines.start, total
 
 
-def _read_notebook(notebook: Notebook, name: str, input: Json) -> Outcome:
-    notes = ["A notebook, shown as cells. Edit matches the JSON on disk, in which each line is a string."]
-    outcome, shown = _paginate("\n".join(notebook.lines), len(notebook.lines), name, input, notes)
+def _read_notebook(notebook: Notebook, target: Target, input: Json) -> Outcome:
+    notes = ["A notebook, shown as cells. NotebookEdit changes them."]
+    outcome, shown = _paginate("\n".join(notebook.lines), len(notebook.lines), target.name, input, notes)
+    outcome.seen.update(notebook.seen(target.path, shown.lines))
     numbers = [number for number in notebook.images if number in shown.lines]
     for number in numbers[:MAX_NOTEBOOK_IMAGES]:
         try:

@@ -48,9 +48,7 @@ class Write(FileChanger):
         if self.has_seen(target, file) or not (file.data or seen_before):
             return
         if target.path.suffix.lower() == ".ipynb" and file.data:
-            raise ToolError(
-                f"Read shows only part of a notebook. Change {target.name} with Edit or a script."
-            )
+            raise ToolError(f"Read shows only part of a notebook. Change {target.name} with NotebookEdit.")
         why = "has changed since you saw it" if seen_before else "exists, and you have not read all of it"
         raise ToolError(f"Not written: {target.name} {why}. Read all of it first, or use Edit.")
 

@@ -33,6 +33,7 @@ def header(workbench: Workbench, palette: Palette, width: int) -> Line:
     session = workbench.session
     ledger, mode = session.conversation.ledger, session.gate.policy.mode
     branch = session.git.result().branch if session.git.done() else ""
+    branch = f"worktree {tree.path.name}" if (tree := session.worktrees.current) else branch
     place = " · ".join(filter(None, (workbench.options.root.name or "/", branch)))
     model = session.asker.model
     right = [

@@ -73,7 +73,8 @@ class Hooks:
                 chosen.setdefault(hook.action, (hook, how))
         if not chosen:
             return Said()
-        input = self._common() | with_absolute_paths(payload, self._root) | {"hook_event_name": event}
+        root = access.root if access and access.root else self._root
+        input = self._common() | with_absolute_paths(payload, root) | {"hook_event_name": event}
         data, cwd = to_json(input) + b"\n", str(input.get("cwd") or self._root)
         awaited = []
         async with asyncio.TaskGroup() as group:

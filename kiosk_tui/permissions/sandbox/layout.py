@@ -12,6 +12,7 @@ from typing import Literal
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import decode
 from kiosk_tui.permissions import files
+from kiosk_tui.permissions.copies import originals
 from kiosk_tui.permissions.patterns import expand_braces, first_covering, places
 from kiosk_tui.permissions.policy import Policy, may_read
 from kiosk_tui.permissions.sandbox.settings import Layout, level_of
@@ -47,7 +48,7 @@ class Survey:
         found = {folder: guard for folder in self.policy.folders if (guard := self._guard(str(folder)))}
         for granted in self.policy.sandbox.allow_write:
             found |= self._list(str(granted))[1]
-        pending = list(map(str, self.policy.folders))
+        pending = [*map(str, self.policy.folders), *originals(str(self.policy.root))[1:]]
         for folder in pending:  # it grows as it goes
             below, here = self._list(folder)
             pending += below

@@ -7,9 +7,8 @@ from functools import partial
 from kiosk_tui.contracts.access import Mode
 from kiosk_tui.contracts.events import WorkChanged
 from kiosk_tui.contracts.text import Json
-from kiosk_tui.contracts.tool import Tool, Workspace
+from kiosk_tui.contracts.tool import Workspace
 from kiosk_tui.contracts.work import Work
-from kiosk_tui.engine.archive import Archive
 from kiosk_tui.engine.asking import Asker
 from kiosk_tui.engine.background import Background, Board
 from kiosk_tui.engine.briefing import Briefing
@@ -17,14 +16,13 @@ from kiosk_tui.engine.calls import CallRunner
 from kiosk_tui.engine.compaction import Compactor
 from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
+from kiosk_tui.engine.equipment import equipment
 from kiosk_tui.engine.gate import Gate
 from kiosk_tui.engine.hooking import Hooking
 from kiosk_tui.engine.inbox import Inbox
 from kiosk_tui.engine.mentions import Mentions
 from kiosk_tui.engine.notes import git_state
-from kiosk_tui.engine.outreach import outreach_tools
 from kiosk_tui.engine.planning import Planner, is_planning, plan_file
-from kiosk_tui.engine.post import Post
 from kiosk_tui.engine.rewinding import Rewinder
 from kiosk_tui.engine.room import Room
 from kiosk_tui.engine.session import Session
@@ -43,17 +41,8 @@ from kiosk_tui.project.agents import AgentFile
 from kiosk_tui.project.instructions import Instructions
 from kiosk_tui.project.memory import memory_folder
 from kiosk_tui.store.folders import config_folder, data_folder, project_folder
-from kiosk_tui.tools.agent import Agent
-from kiosk_tui.tools.catalogue import TOOLS
 from kiosk_tui.tools.diagnostics import Diagnostics
 from kiosk_tui.tools.mcp import mcp_tools
-from kiosk_tui.tools.messages import ListAgents, SendMessage
-from kiosk_tui.tools.past import Compact, Recall
-from kiosk_tui.tools.plan import EnterPlanMode, ExitPlanMode
-from kiosk_tui.tools.search import ToolSearch
-from kiosk_tui.tools.skill import Skill
-from kiosk_tui.tools.workflow import Workflow
-from kiosk_tui.tools.worktree import EnterWorktree, ExitWorktree
 
 SERVER_PATIENCE = 5  # seconds that ToolSearch waits for a server that is still connecting
 
@@ -123,24 +112,6 @@ def assemble(
     )
     skills = Skills(configuration, runner, briefing, setup, subagents.fork if depth < MAX_DEPTH else None)
     compactor.carriers += [planner.carried, skills.carried, conversation.checklist.carried]
-    archive = Archive(conversation, room)
-    tools: list[Tool] = [tool(workspace) for tool in TOOLS]
-    tools += [
-        Recall(workspace, archive),
-        Compact(workspace, archive),
-        ToolSearch(workspace, toolbox),
-        Skill(workspace, skills),
-    ]
-    tools += outreach_tools(workspace, asker, hooking, configuration.attended)
-    tools += [Agent(workspace, subagents)] * (depth < MAX_DEPTH)
-    tools += [tool(workspace, Post(lambda: session), not role) for tool in (ListAgents, SendMessage)]
-    tools += [Workflow(workspace, subagents)] * (not role)
-    tools += [EnterPlanMode(workspace, planner), ExitPlanMode(workspace, planner)] * (not role)
-    tools += [EnterWorktree(workspace, worktrees), ExitWorktree(workspace, worktrees)] * (not role)
-    if not role:
-        runner.follow(child_environment())
-    toolbox.add(*(tool for tool in tools if not tool.obstacle(workspace)))
-
     standing = Standing(conversation, configuration, gate, toolbox, setup, planner, skills)
     mentions = Mentions(conversation, workspace, gate, configuration.servers)
     session = Session(
@@ -175,6 +146,8 @@ def assemble(
     )
     background.arrived, background.around = session.wake, rewinder.beyond
     configure(session, configuration)
+    tools = equipment(session, delegates=depth < MAX_DEPTH, attended=configuration.attended)
+    toolbox.add(*(tool for tool in tools if not tool.obstacle(workspace)))
     return session
 
 

@@ -5,7 +5,6 @@ from kiosk_tui.engine.archive import Archive
 from kiosk_tui.engine.post import Post
 from kiosk_tui.engine.session import Session
 from kiosk_tui.tools.agent import Agent
-from kiosk_tui.tools.artifact import Artifact
 from kiosk_tui.tools.catalogue import TOOLS
 from kiosk_tui.tools.checklist import TaskCreate, TaskGet, TaskList, TaskUpdate
 from kiosk_tui.tools.messages import ListAgents, SendMessage
@@ -26,7 +25,7 @@ def equipment(session: Session, delegates: bool, attended: bool) -> list[Tool]:
     workspace, conversation, leads = session.runner.workspace, session.conversation, not session.hooking.agent
     archive, post = Archive(conversation, session.room), Post(lambda: session)
     tools = [
-        *(tool(workspace) for tool in (*TOOLS, Artifact)),
+        *(tool(workspace) for tool in TOOLS),
         *(tool(workspace, archive) for tool in (Compact, Recall)),
         *(tool(workspace, post, leads) for tool in (ListAgents, SendMessage)),
         *(tool(workspace, session.asker.apart) for tool in (WebFetch, WebSearch)),

@@ -1,6 +1,7 @@
 """Every built-in tool."""
 
 from kiosk_tui.contracts.tool import Tool
+from kiosk_tui.tools.artifact import Artifact
 from kiosk_tui.tools.background import Monitor, TaskStop
 from kiosk_tui.tools.bash import Bash
 from kiosk_tui.tools.edit import Edit
@@ -14,6 +15,7 @@ from kiosk_tui.tools.remote import RemoteTrigger
 from kiosk_tui.tools.write import Write
 
 TOOLS: tuple[type[Tool], ...] = (
+    Artifact,
     Bash,
     Edit,
     Glob,

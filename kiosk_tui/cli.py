@@ -14,8 +14,9 @@ from kiosk_tui import __version__
 from kiosk_tui.contracts.access import MODES
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
-from kiosk_tui.engine.options import Options
-from kiosk_tui.model.catalogue import ALIASES, EFFORTS
+from kiosk_tui.engine.options import Options, existing_folder
+from kiosk_tui.model.catalogue import ALIASES
+from kiosk_tui.project.keys import EFFORTS
 
 _LAZY_PACKAGES = ("anthropic", "httpx2", "pydantic", "opentelemetry", "rich", "textual")
 
@@ -66,6 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--max-turns", type=_positive, metavar="N", help="stop a turn after N requests")
     add("--max-budget-usd", type=_dollars, metavar="USD", help="spend no more than this in this run")
     add("--mcp-config", action="append", default=[], metavar="FILE", help="more MCP servers: a file, or JSON")
+    add("--settings", type=_settings, metavar="FILE", help="more settings: a file, or JSON")
     add("--plugin-dir", action="append", default=[], type=Path, metavar="DIR", help="load this plugin too")
 
     add = parser.add_argument_group("permissions").add_argument
@@ -81,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
             metavar="RULE",
             help=f"rules to {effect}",
         )
+    add("--add-dir", action="append", default=[], metavar="DIR", help="treat this as part of the project")
     add("--trust", action="store_true", help="let this project's settings apply, for this run")
 
     add = parser.add_argument_group("without the screen").add_argument
@@ -100,6 +103,16 @@ def _dollars(text: str) -> float:
     if not re.fullmatch(r"\$?\d*\.?\d+", text) or not (amount := float(text.lstrip("$"))):
         raise argparse.ArgumentTypeError(f"{text!r} is not an amount above 0, such as 2.50")
     return amount
+
+
+def _settings(text: str) -> str:
+    if text.lstrip().startswith("{"):
+        return text.strip()
+    if not os.path.isfile(path := os.path.expanduser(text)):
+        raise argparse.ArgumentTypeError(
+            f"there is no file {text!r}. Give a settings file, or the JSON itself"
+        )
+    return os.path.abspath(path)
 
 
 def _root() -> Path:
@@ -132,6 +145,8 @@ def _run(arguments: argparse.Namespace) -> int:
         append_system_prompt=arguments.append_system_prompt,
         plugin_folders=tuple(path.expanduser().absolute() for path in arguments.plugin_dir),
         mcp_configs=tuple(arguments.mcp_config),
+        settings=arguments.settings or "",
+        extra_folders=tuple(existing_folder(text, _root()) for text in arguments.add_dir),
         trust=arguments.trust,
         prompt=" ".join(arguments.prompt),
         resume=arguments.resume,

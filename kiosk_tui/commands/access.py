@@ -27,20 +27,29 @@ async def login(host: Host, argument: str) -> None:
 
 @command("trust", during_turn=False)
 async def trust(host: Host, argument: str) -> None:
-    """Decide whether this project's own settings apply."""
+    """Decide whether this project's own settings apply, or withdraw your trust."""
     if host.workbench.is_open:
         await host.workbench.reread_settings()
     settings, root = host.workbench.settings, host.workbench.options.root
-    if settings.trusted:
+    if settings.blanket_trust or not (settings.grants or settings.agreed):
+        title = "Trusted for this run, by --trust" if settings.grants else "Trusted"
         return host.show(
-            "Trusted", "\n".join(settings.grants) or "This project asks for nothing that needs trust."
+            title, "\n".join(settings.grants) or "This project asks for nothing that needs trust."
         )
-    about = "\n".join(
-        [f"The files in {root} ask for this:", "", *(f"• {grant}" for grant in settings.grants)]
-    )
-    choices = [Choice("Go on without it", "/trust asks again"), Choice("Trust it", "until this list changes")]
-    if await host.choose("Do you trust this project?", choices, about) == 1:
-        save_trust(root, settings)
+    mark = "New: " * bool(settings.agreed)
+    lines = [f"• {mark}{grant}" for grant in settings.waiting]
+    lines += [f"• {grant}" for grant in settings.grants if grant in settings.agreed]
+    # Each choice, and the grants that hold after it if it changes them.
+    choices: dict[Choice, tuple[str, ...] | None] = {Choice("Keep trusting it"): None}
+    if settings.waiting:
+        without = Choice("Go on without what is new" if mark else "Go on without it", "/trust asks again")
+        choices = {without: None, Choice("Trust it", "whatever changes later will ask"): settings.grants}
+    if settings.agreed:
+        choices[Choice("Withdraw all trust")] = ()
+    about = "\n".join([f"The files in {root} ask for this:", "", *(lines or ["nothing, at present"])])
+    index = await host.choose("Do you trust this project?", list(choices), about)
+    if (grants := list(choices.values())[index or 0]) is not None:
+        save_trust(root, grants)
         await _reopen(host)
     return None
 

@@ -1,13 +1,14 @@
-"""The rules, and plan mode."""
+"""The rules, the working folders, and plan mode."""
 
 from typing import cast
 
-from kiosk_tui.commands.registry import Host, columns, command
+from kiosk_tui.commands.registry import Choice, Host, columns, command
 from kiosk_tui.contracts.access import Access, Decision
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.engine.configuration import tool_rules
+from kiosk_tui.engine.options import existing_folder
 from kiosk_tui.engine.planning import read_plan
-from kiosk_tui.permissions.rules import split_rules
-from kiosk_tui.project.saved import remove_rule, save_rules, settings_file
+from kiosk_tui.project.saved import remove_rule, save_items, save_rules, settings_file
 from kiosk_tui.store.folders import make_private
 
 _ORDER = ("deny", "ask", "allow")
@@ -25,14 +26,16 @@ async def permissions(host: Host, argument: str) -> None:
     workbench = host.workbench
     root, gate = workbench.options.root, workbench.session.gate
     verb, _, rest = argument.strip().partition(" ")
+    verb = verb.lower()
     if verb in (*_ORDER, "remove", "check") and not rest.strip():
         example = "npm test" if verb == "check" else "Bash(npm test *)"
         raise KioskError(f"Say what to {verb}. For example: /permissions {verb} {example}")
     if verb in _ORDER:
-        save_rules(root, cast(Decision, verb), split_rules(rest))
+        advice = f"For a command, write: /permissions {verb} Bash({rest.strip(' *')} *)"
+        save_rules(root, cast(Decision, verb), tool_rules((rest,), advice))
     elif verb == "remove":
         await _remove(host, rest.strip())
-    elif verb:
+    elif verb not in ("", "list"):
         await gate.look_for_sandbox()
         return _explain(host, rest if verb == "check" else argument)
     if verb:
@@ -46,8 +49,27 @@ async def permissions(host: Host, argument: str) -> None:
         f"Rules, in {gate.policy.mode} mode", f"{columns(rows) or 'There are none.'}\n\n{columns(_HOW)}"
     )
     if not workbench.settings.trusted:
-        host.show("Waiting for /trust", "\n".join(workbench.settings.grants))
+        host.show("Waiting for /trust", "\n".join(workbench.settings.waiting))
     return None
+
+
+@command("add-dir", hint="PATH")
+async def add_dir(host: Host, argument: str) -> None:
+    """Treat another folder as part of the project."""
+    workbench = host.workbench
+    if not argument:
+        raise KioskError("Say which folder. For example: /add-dir ../shared")
+    folder = existing_folder(argument.strip("\"'"), workbench.options.root)
+    choices = [Choice("For this conversation"), Choice("Always, in this project")]
+    about = "The model can then read it without asking, and edit it as it can the project."
+    if (choice := await host.choose(f"Add {folder}?", choices, about)) is None and host.attended:
+        return
+    workbench.session.gate.add_folders(folder)
+    if choice:
+        save_items(workbench.options.root, "permissions.additional_directories", [str(folder)])
+        await workbench.reread_settings()
+    await workbench.session.hooking.fire("DirectoryAdded", {"directory": str(folder)})
+    host.show(f"Added {folder}", "")
 
 
 @command("plan", hint="[task | edit]")

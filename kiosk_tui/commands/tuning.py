@@ -4,10 +4,11 @@ from kiosk_tui.commands.registry import Choice, Host, columns, command
 from kiosk_tui.context import prices
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import thousands
-from kiosk_tui.model.catalogue import ALIASES, EFFORTS, FAST_MODELS, check_effort, find_model
-from kiosk_tui.project.keys import KEYS, SECRET_KEYS, fold
-from kiosk_tui.project.output_styles import find_style, styles
+from kiosk_tui.model.catalogue import ALIASES, FAST_MODELS, check_effort, find_model
+from kiosk_tui.project.keys import EFFORTS, KEYS, SECRET_KEYS, fold
+from kiosk_tui.project.output_styles import find_style
 from kiosk_tui.project.saved import save_setting
+from kiosk_tui.store.folders import config_folder
 
 
 @command("model", hint="[name]", during_turn=False)
@@ -77,7 +78,12 @@ async def config(host: Host, argument: str) -> None:
         return _show_settings(host)
     given, equals, value = (part.strip() for part in argument.partition("="))
     names = {fold(name): key.name for key in KEYS.values() for name in (key.name, key.claude) if name}
-    if not equals or not (name := names.get(fold(given))):
+    name, group = names.get(fold(given), ""), names.get(fold(given.partition(".")[0]))
+    if (key := KEYS.get(name or group or "")) and key.shape != "value":
+        how = ", or use /permissions or /add-dir" * name.startswith("permissions.")
+        file = config_folder() / "config.toml"
+        raise KioskError(f"/config saves single values, and {key.name} holds several. Edit {file}{how}.")
+    if not (equals and name):
         raise KioskError("Write it as /config KEY=VALUE, with a key that /config lists.")
     value = value.strip("\"'")
     if name == "api_key":
@@ -95,14 +101,11 @@ async def config(host: Host, argument: str) -> None:
 
 
 async def _set_style(host: Host, name: str) -> None:
-    session, root = host.workbench.session, host.workbench.options.root
-    plugins = host.workbench.settings.extensions.plugins
-    choices = (
-        [] if name else [Choice(style.name, style.description) for style in styles(root, plugins)[0].values()]
-    )
+    session, styles = host.workbench.session, host.workbench.settings.extensions.styles
+    choices = [Choice(style.name, style.description) for style in styles.values()]
     if not (name := name or await _pick(host, f"Output style: {session.setup.style.name}", choices)):
         return
-    style, asker = find_style(name, root, plugins), session.asker
+    style, asker = find_style(name, styles), session.asker
     if style == session.setup.style or await _agreed(
         host, f"Change the style to {style.name}", asker.model.id, asker.fast
     ):

@@ -31,30 +31,27 @@ class Configuration:
         self.checkpoints_at = cache(partial(Checkpoints, folder=project_folder(options.root) / "checkpoints"))
         self.languages = LanguageServers()
         self.servers = Servers(options.root, servers_changed)
-        self.sources = Sources(Files(options.root), options.plugin_folders, options.mcp_configs)
-        self._flag_rules = (
-            *(parse_rule(rule, "allow", "--allowedTools", options.root) for rule in _split(options.allowed)),
-            *(
-                parse_rule(rule, "deny", "--disallowedTools", options.root)
-                for rule in _split(options.disallowed)
-            ),
+        advice = "A prompt goes before --allowedTools and --disallowedTools."
+        allowed, denied = (tool_rules(texts, advice) for texts in (options.allowed, options.disallowed))
+        rules = (
+            *(parse_rule(rule, "allow", "--allowedTools", options.root) for rule in allowed),
+            *(parse_rule(rule, "deny", "--disallowedTools", options.root) for rule in denied),
+        )
+        self.sources = Sources(
+            Files(options.root), options.plugin_folders, options.mcp_configs, options.settings, rules
         )
         self._shadowed: dict[str, str | None] = {}  # the variables that settings have replaced
-        self._reading = asyncio.Lock()
 
     @property
     def rules(self) -> tuple[Rule, ...]:
-        return self._flag_rules + self.settings.rules
+        return self.sources.rules + self.settings.rules
 
     async def read(self) -> Settings:
-        async with self._reading:
-            return await asyncio.to_thread(
-                load_settings, self.options.root, trust=self.options.trust, sources=self.sources
-            )
+        """One at a time, since `sources` remembers."""
+        options = self.options
+        return await asyncio.to_thread(load_settings, options.root, trust=options.trust, sources=self.sources)
 
     def adopt(self, settings: Settings) -> None:
-        if self.options.mode == "bypassPermissions" and not settings.bypass_allowed:
-            raise KioskError("The setting disableBypassPermissionsMode forbids that mode. Choose another.")
         for name, value in self._shadowed.items():
             os.environ.pop(name, None)
             os.environ.update({} if value is None else {name: value})
@@ -71,11 +68,9 @@ class Configuration:
         )
 
 
-def _split(texts: tuple[str, ...]) -> list[str]:
+def tool_rules(texts: tuple[str, ...], advice: str) -> list[str]:
     rules = [rule for text in texts for rule in split_rules(text)]
     for rule in rules:
         if not re.match(r"[A-Z*]|mcp__|\w+\(|(bash|read|edit|write|grep|glob)$", rule):
-            raise KioskError(
-                f"{rule!r} is not a tool rule. A prompt goes before --allowedTools and --disallowedTools."
-            )
+            raise KioskError(f"{rule!r} is not a tool rule. {advice}")
     return rules

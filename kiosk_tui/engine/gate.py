@@ -1,7 +1,9 @@
 """The one gate before every call: hooks, rules, the mode, then the user."""
 
 import asyncio
+import contextlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,6 +26,7 @@ class Ruling:
     why: str  # for the log
     message: str = ""  # for the model, if denied
     ends_turn: bool = False
+    amendment: Said | None = None  # a hook allows the call with another input, which is yet to be judged
 
 
 class Gate:
@@ -36,6 +39,7 @@ class Gate:
         self._looked = False
         self._configured = policy.rules
         self._granted: tuple[Rule, ...] = ()  # by the user, for this conversation
+        self._added: tuple[Path, ...] = ()  # folders, likewise
         self._lent: tuple[Rule, ...] = ()  # by skills, until the user's next message
 
     @property
@@ -87,7 +91,12 @@ class Gate:
         return placement.wanted(self.policy) and not placement.obstacle(self.policy)
 
     def set_mode(self, mode: Mode) -> None:
-        self.policy = replace(self.policy, mode=mode)
+        self.policy = replace(self.policy, mode=mode if mode in self.policy.modes else "default")
+
+    def add_folders(self, *folders: Path) -> None:
+        self._added = tuple(dict.fromkeys(self._added + folders))
+        extra = tuple(dict.fromkeys(self.policy.extra_folders + self._added))
+        self.policy = replace(self.policy, extra_folders=extra)
 
     def set_policy(self, policy: Policy) -> None:
         """As flags and files have it. The mode stays, and so does what was allowed in this conversation."""
@@ -96,10 +105,20 @@ class Gate:
             policy.rules,
         )
         self._join_rules()
+        self.add_folders()
+        self.set_mode(self.policy.mode)
 
-    def lend(self, rules: tuple[Rule, ...]) -> None:
+    @contextlib.contextmanager
+    def lending(self, rules: tuple[Rule, ...]) -> Iterator[None]:
+        """The loan outlasts the block, unless that fails."""
         self._lent += rules
         self._join_rules()
+        try:
+            yield
+        except BaseException:
+            self._lent = tuple(held for held in self._lent if not any(held is rule for rule in rules))
+            self._join_rules()
+            raise
 
     def end_loans(self) -> None:
         if self._lent:
@@ -120,16 +139,22 @@ class Gate:
         return await request.answer
 
     async def rule(
-        self, access: Access, verdict: Verdict, target: str, diff: str, hooking: Hooking
+        self,
+        access: Access,
+        verdict: Verdict,
+        target: str,
+        diff: str,
+        hooking: Hooking,
+        amended: bool = False,
     ) -> Ruling:
         """The last word on a call. Where the verdict is to ask, that is a hook's or the user's."""
         about = {"tool_name": access.tool, "tool_input": access.input}
         interrupt = False
-        if verdict.decision == "ask":
+        if verdict.decision == "ask" and not amended:
             said = await hooking.fire("PermissionRequest", about | {"permission_suggestions": []}, access)
-            # Its allow is for the input that was judged.
-            if said.decision != "allow" or said.updated_input in (None, access.input):
-                verdict, interrupt = self.heed(said, access, verdict), said.interrupt
+            if said.decision == "allow" and said.updated_input not in (None, access.input):
+                return Ruling(False, "a hook changed its input", amendment=said)
+            verdict, interrupt = self.heed(said, access, verdict), said.interrupt
         if verdict.decision == "allow":
             return Ruling(True, verdict.reason)
         if verdict.decision == "deny":

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.records import Attachment, Record
+from kiosk_tui.contracts.records import Attachment
 from kiosk_tui.contracts.text import Json, short_path, text_block
 from kiosk_tui.contracts.tool import Workspace
 from kiosk_tui.engine.conversation import Conversation
@@ -21,7 +21,7 @@ from kiosk_tui.tools.read import Read
 
 MAX_MENTIONS, MAX_ENTRIES = 20, 200
 
-_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _LINES = re.compile(r"(.+?)(?::|#L?)(\d{1,9})(?:-L?(\d{1,9}))?")
 
 
@@ -32,10 +32,10 @@ class Mentions:
     gate: Gate
     servers: Servers
 
-    async def attach(self, text: str, by_user: bool) -> list[Record]:
+    async def attach(self, text: str, by_user: bool) -> list[Attachment]:
         """A word that names nothing, such as @someone, is left as a word."""
-        words = dict.fromkeys(quoted or bare.rstrip(".,;:!?)'\"`") for quoted, bare in _MENTION.findall(text))
-        attached: list[Record] = []
+        words = dict.fromkeys(quoted or bare.rstrip(".,;:!?)'\"`") for quoted, bare in MENTION.findall(text))
+        attached: list[Attachment] = []
         for word in list(words)[:MAX_MENTIONS]:
             try:
                 attached += filter(None, [await self._resource(word) or await self._file(word, by_user)])
@@ -65,11 +65,16 @@ class Mentions:
         if not path:
             return None
         # Naming a file is the user's consent to read it, but no rule gives way to that.
+        # Nor does it cover where a project's link leads, which they may not know.
+        by_user = by_user and not Path(os.path.normpath(path)).is_relative_to(self.workspace.root)
         verdict = self.gate.judge(Access("Read", {"file_path": str(path)}, reads=(path,)))
         if verdict.decision != "allow" and not (
             by_user and verdict.decision == "ask" and self.gate.may_read(path)
         ):
-            raise KioskError(verdict.reason)
+            advice = ". To attach a link's target, name that" * (
+                path != path.resolve() and verdict.decision == "ask"
+            )
+            raise KioskError(verdict.reason + advice)
         name = short_path(path, self.workspace.root)
         if path.is_dir():
             return await self._attachment(

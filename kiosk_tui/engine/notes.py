@@ -38,9 +38,12 @@ def environment_note(root: Path, git: GitState) -> Note:
     return note("environment", "\n".join(lines), lasting=True)
 
 
-async def git_state(root: Path, environment: dict[str, str]) -> GitState:
-    # A repository's own configuration can name a monitor program; looking must run nothing.
+async def git_state(root: Path, environment: dict[str, str], trusted: bool) -> GitState:
+    """`trusted` covers the programs that the repository's settings name, but not those of its submodules."""
+    if not trusted:
+        return GitState()
     command = ["git", "-c", "core.fsmonitor=false", "--no-optional-locks", "status", "--short", "--branch"]
+    command.append("--ignore-submodules=dirty")
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         done = await asyncio.to_thread(
             subprocess.run, command, cwd=root, env=environment, stdin=subprocess.DEVNULL,

@@ -7,15 +7,18 @@ from pathlib import Path
 
 from kiosk_tui.context.items import BYTES_PER_TOKEN, carried
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.records import Attachment
 from kiosk_tui.contracts.text import Json, text_block
 from kiosk_tui.contracts.tool import Outcome, ToolError
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.calls import CallRunner
 from kiosk_tui.engine.configuration import Configuration
+from kiosk_tui.engine.mentions import MENTION, Mentions
 from kiosk_tui.engine.setup import Setup
 from kiosk_tui.permissions.rules import Rule, parse_rule
 from kiosk_tui.project import skills as catalogue
-from kiosk_tui.project.expansion import expand, shell_commands
+from kiosk_tui.project.expansion import expand, fill_in, shell_commands
+from kiosk_tui.project.extensions import hook_switches, readable
 from kiosk_tui.project.files import Files
 from kiosk_tui.project.hooks import enabled, read_hooks
 from kiosk_tui.project.skills import Skill
@@ -33,6 +36,7 @@ class Skills:
     runner: CallRunner
     briefing: Briefing
     setup: Setup
+    mentions: Mentions
     fork: Fork | None  # a subagent at the greatest depth runs a forking skill itself
     _nested: list[Skill] = field(default_factory=list)
     _looked_in: set[Path] = field(default_factory=set)
@@ -72,13 +76,22 @@ class Skills:
         if (skill := self.named(name)) and not skill.for_model:
             raise ToolError(f"Only the user can start {skill.name}.")
         if skill:
+            body, attached = await self.invoke(skill, arguments)
             return Outcome(
-                [text_block(await self.invoke(skill, arguments))], "loaded", origin=ORIGIN + skill.name
+                [text_block(body), *(block for each in attached for block in each.content)],
+                "loaded",
+                origin=ORIGIN + skill.name,
+                seen={path: stamp for each in attached for path, stamp in each.seen.items()},
             )
         found = catalogue.listing(catalogue.search(self.all(), name)[:MAX_FOUND], lambda _: True)
         return Outcome([text_block(f"No skill has that name. The nearest:\n{found or '(none)'}")], "searched")
 
-    async def invoke(self, skill: Skill, arguments: str) -> str:
+    async def invoke(self, skill: Skill, arguments: str) -> tuple[str, list[Attachment]]:
+        """Its text, and the files that it names."""
+        with self.runner.gate.lending(self._rules(skill)):
+            return await self._invoke(skill, arguments)
+
+    async def _invoke(self, skill: Skill, arguments: str) -> tuple[str, list[Attachment]]:
         runner, settings = self.runner, self.configuration.settings
         variables = {
             "CLAUDE_SESSION_ID": runner.conversation.journal.id,
@@ -87,17 +100,18 @@ class Skills:
         }
         if settings.values.get("skills.disable_shell"):
             skill = replace(skill, runs_commands=False)
-        runner.gate.lend(self._rules(skill))
         body = await expand(skill, arguments, variables, lambda command: self._run(skill, command))
         if skill.hooks:
             hooks, problems = read_hooks([skill.hooks])
-            runner.hooking.hooks.add(enabled(hooks, settings.sections("disable_all_hooks")))
+            runner.hooking.hooks.add(enabled(hooks, hook_switches(settings.sections, settings.permits)))
             for problem in problems:
                 runner.conversation.tell(problem, "warning")
         if skill.fork and self.fork:
-            return f"A subagent carried out {skill.name} and reports:\n\n{await self.fork(skill, body)}"
+            return f"A subagent carried out {skill.name} and reports:\n\n{await self.fork(skill, body)}", []
         self.setup.borrow_model(skill.model, skill.effort)
-        return body
+        # Only the body's own mentions count, and none in a command's output.
+        named = " ".join(match[0] for match in MENTION.finditer(skill.body))
+        return body, await self.mentions.attach(fill_in(skill, named, arguments, variables), by_user=False)
 
     def carried(self) -> list[Json]:
         """The latest body of each invoked skill, the newest first."""
@@ -161,6 +175,6 @@ class Skills:
             )
             self._nested = [
                 skill if settings.blanket_trust else skill.disarmed()
-                for skill in found
+                for skill in readable(found, files, self.runner.gate.may_read)
                 if skill.path not in known
             ]

@@ -42,7 +42,8 @@ class Standing:
             return
         self.setup.record_prefix()
         self.planner.tell_mode()
-        offered = {tool.name for tool in self.toolbox.offered()}
+        tools = self.toolbox.offered()
+        offered, origins = {tool.name for tool in tools}, {tool.origin for tool in tools}
         connections = self.configuration.servers.connections
         connecting = [name for name, each in connections.items() if each.state == "connecting"]
         waiting = f"\nMCP servers still connecting: {', '.join(connecting)}" * bool(connecting)
@@ -55,13 +56,14 @@ class Standing:
         self._state_fact("agents", agent_listing(settings) if "Agent" in offered else "", "Types of Agent:\n")
         memory = memory_folder(settings, self.configuration.options.root) if not self.setup.role else None
         self._state_fact("memory", prompt("memory").format(folder=memory) if memory else "")
+        folders = "\n".join(map(str, self.gate.policy.folders[1:]))
+        self._state_fact("more folders", folders, "These folders count as part of the project:\n")
         self._state_fact("the sandbox", prompt("sandbox") * self.gate.contains)
         for name, connection in connections.items():
             if connection.state == "ready":
-                about = f"The MCP server {name} says of itself:\n"
-                self._state_fact(
-                    f"MCP server {name}", connection.instructions, about, origin=f"MCP server {name}"
-                )
+                origin = f"MCP server {name}"
+                text = connection.instructions if origin in origins or not connection.tools else ""
+                self._state_fact(origin, text, f"The {origin} says of itself:\n", origin)
         self._state = state
 
     def _state_fact(self, topic: str, text: str, heading: str = "", origin: str = "") -> None:

@@ -1,18 +1,21 @@
 """The tools on offer: a few sent in full, and the rest by name until the model searches for them."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Awaitable, Callable
 from fnmatch import fnmatchcase
 
 from kiosk_tui.context.clearing import EDITING_TOOLS
+from kiosk_tui.contracts.access import Access
+from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json, count, text_block
 from kiosk_tui.contracts.tool import Outcome, Tool, ToolError
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
 from kiosk_tui.model.client import Client
-from kiosk_tui.permissions.policy import hides
-from kiosk_tui.permissions.rules import tool_key
+from kiosk_tui.permissions.policy import hides, keeps_to
+from kiosk_tui.permissions.rules import parse_rule, tool_key
 from kiosk_tui.project.agents import AgentFile
 
 MAX_NAMES = 150  # listed to the model; a search finds the rest too
@@ -84,6 +87,20 @@ class Toolbox:
             origin=origins.pop() if len(origins) == 1 else "",
             loads=[tool.definition() for tool in found],
         )
+
+    def exceeded_by(self, access: Access) -> str:
+        """The agent's entries for this tool, if they all have specifiers and the call goes beyond them."""
+        key, policy, rules = tool_key(access.tool), self._gate.policy, []
+        listed = (self._agent and self._agent.tools) or ()
+        entries = [text for text in listed if fnmatchcase(key, tool_key(text.partition("(")[0].strip()))]
+        for text in entries:
+            name, _, specifier = text.removesuffix(")").partition("(")
+            if specifier.strip() in ("", "*"):
+                return ""
+            for each in specifier.split(",") if key == "agent" else [specifier]:
+                with contextlib.suppress(KioskError):  # what cannot be read gives nothing
+                    rules.append(parse_rule(f"{name}({each})", "allow", "its file", policy.root))
+        return "" if not entries or keeps_to(access, tuple(rules), policy) else ", ".join(entries)
 
     def _may_have(self, tool: Tool) -> bool:
         if not (agent := self._agent):

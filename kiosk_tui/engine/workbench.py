@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
 from kiosk_tui.contracts.access import Mode
 from kiosk_tui.contracts.errors import KioskError
@@ -13,7 +15,10 @@ from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.post import Post
 from kiosk_tui.engine.scheduler import Scheduler
 from kiosk_tui.engine.session import Session
+from kiosk_tui.project.layers import Layer
+from kiosk_tui.project.output_styles import DEFAULT
 from kiosk_tui.project.settings import Settings, differences
+from kiosk_tui.project.skills import Skill
 from kiosk_tui.project.watcher import Watcher
 from kiosk_tui.store.history import Stored, conversations_folder, find_conversation
 from kiosk_tui.store.journal import Journal
@@ -35,6 +40,8 @@ class Workbench:
         self._listening: asyncio.Task[None] | None = None
         self._stale = False
         self._told: set[str] = set()  # problems
+        self._refused_skills: list[Skill] | None = None  # as they were when a hook kept them out
+        self._taking_up = asyncio.Lock()
 
     @property
     def settings(self) -> Settings:
@@ -46,12 +53,17 @@ class Workbench:
 
     async def load(self) -> None:
         """Read the settings and make a client, which the next `open` takes up."""
-        self.configuration.adopt(await self.configuration.read())
+        async with self._taking_up:
+            settings = await self._read()
+            if not self.is_open and self.options.mode not in (None, *settings.modes):
+                raise KioskError(f"A setting forbids {self.options.mode} mode. Choose another.")
+            self.configuration.adopt(settings)
         self.configuration.connect()
 
     async def reread_settings(self) -> None:
         """Take up all that has changed but the way to the model."""
-        self._adopt(await self.configuration.read())
+        async with self._taking_up:
+            self._adopt(await self._read())
 
     def watch(self) -> None:
         """Follow the instruction files of the open conversation, and all the settings. Take messages."""
@@ -127,6 +139,8 @@ class Workbench:
         if self.is_open:
             with self.conversation.reporting_errors():
                 configure(self.session, self.configuration)
+                setup = self.session.setup
+                setup.style = self.settings.extensions.styles.get(setup.style.name.lower(), DEFAULT)
                 self._tell_problems()
                 self.session.refresh()
             self.conversation.emit(Reconfigured())
@@ -142,28 +156,51 @@ class Workbench:
     async def _follow(self) -> None:
         while self._stale:
             self._stale = False
-            old, new = self.settings, await self.configuration.read()
-            changed = differences(old, new)
-            if not self.is_open or not (
-                changed or old.problems != new.problems or old.folders != new.folders
-            ):
-                continue
-            with self.conversation.reporting_errors():
-                if changed and await self._blocked(changed):
-                    continue
-                if changed:
-                    self.conversation.tell(f"Reloaded: {', '.join(changed)}")
-                if not new.trusted and new.grants != old.grants:
-                    text = "What this project asks to run or allow has changed. None of it applies until you /trust it."
-                    self.conversation.tell(text, "warning")
-                self._adopt(new)
+            async with self._taking_up:
+                with self.conversation.reporting_errors():
+                    self._follow_up(self.settings, await self._read())
 
-    async def _blocked(self, changed: list[str]) -> bool:
-        source = "skills" if changed == ["skills"] else "project_settings"
-        said = await self.session.hooking.fire("ConfigChange", {"source": source})
-        if said.blocked:
-            self.conversation.tell(f"A hook kept the changed settings out: {said.blocked}", "warning")
-        return bool(said.blocked)
+    def _follow_up(self, old: Settings, new: Settings) -> None:
+        changed = differences(old, new)
+        if not self.is_open or not (changed or old.problems != new.problems or old.folders != new.folders):
+            return
+        if changed:
+            self.conversation.tell(f"Reloaded: {', '.join(changed)}")
+        if set(new.waiting) - set(old.waiting):
+            text = "This project asks to run or allow something new. That does not apply until you /trust it."
+            self.conversation.tell(text, "warning")
+        self._adopt(new)
+
+    async def _read(self) -> Settings:
+        """The settings on disk, less the changes that a ConfigChange hook keeps out."""
+        old, new = self.settings, await self.configuration.read()
+        if not (self.is_open and self.session.hooking.hooks.wants("ConfigChange") and differences(old, new)):
+            return new
+        known = {(layer.path, layer.text) for layer in old.layers.values()}
+        while layer := next(
+            (each for each in new.layers.values() if (each.path, each.text) not in known), None
+        ):
+            known.add((layer.path, layer.text))
+            if not layer.saved and await self._blocked(_source(layer), layer.path):
+                kept = old.layers.get(layer.path) or Layer(layer.path, layer.root)
+                self.configuration.sources.refused[layer.path, layer.text] = kept
+                new = await self.configuration.read()
+        before, after = old.extensions.skills, new.extensions.skills
+        if before != after and old.agreed == new.agreed:
+            changed = [each for each in after if each not in before] or [
+                each for each in before if each not in after
+            ]
+            if after == self._refused_skills or (changed and await self._blocked("skills", changed[0].path)):
+                self._refused_skills = after
+                return replace(new, extensions=replace(new.extensions, skills=before))
+        return new
+
+    async def _blocked(self, source: str, path: Path) -> bool:
+        said = await self.session.hooking.fire("ConfigChange", {"source": source, "file_path": str(path)})
+        if blocked := bool(said.blocked) and source != "policy_settings":
+            name = self.configuration.sources.files.label(path)
+            self.conversation.tell(f"A hook kept the change to {name} out: {said.blocked}", "warning")
+        return blocked
 
     def _tell_problems(self) -> None:
         connections = self.configuration.servers.connections
@@ -172,7 +209,10 @@ class Workbench:
             *(problem for each in connections.values() for problem in each.problems),
         ]
         problems += [
-            f"The MCP server {name} {'needs a sign-in' if each.state != 'failed' else f'failed: {each.error}'}. See /mcp."
+            f"The MCP server {name} {'needs a sign-in' if each.state != 'failed' else f'failed: {each.error}'}".rstrip(
+                "."
+            )
+            + ". See /mcp."
             for name, each in connections.items()
             if each.state in ("failed", "needs sign-in")
         ]
@@ -184,3 +224,10 @@ class Workbench:
             self.conversation.tell(
                 f"`kiosk doctor` lists {len(new) - MAX_PROBLEMS} more problems.", "warning"
             )
+
+
+def _source(layer: Layer) -> str:
+    """As a ConfigChange hook knows it."""
+    if layer.project:
+        return "local_settings" if layer.path.name == "settings.local.json" else "project_settings"
+    return "policy_settings" if layer.managed else "user_settings"

@@ -11,7 +11,6 @@ from kiosk_tui.context.items import estimate, opening
 from kiosk_tui.contracts.text import Json, count, short_path, thousands, to_json, visible
 from kiosk_tui.permissions.policy import Policy, may_read
 from kiosk_tui.project.instructions import Instructions
-from kiosk_tui.project.output_styles import styles
 from kiosk_tui.project.settings import Settings, load_settings
 from kiosk_tui.project.skills import listing
 from kiosk_tui.tools.workflow import saved_workflows
@@ -37,7 +36,7 @@ def main(arguments: list[str], root: Path) -> int:
     instructions = Instructions(root, trusted=settings.trusted, may_read=lambda path: may_read(path, policy))
     instructions.configure(settings)
     found = [*_settings(settings), *_instructions(instructions, root), *_extensions(settings, root)]
-    problems = [*settings.problems, *instructions.problems, *styles(root, settings.extensions.plugins)[1]]
+    problems = [*settings.problems, *instructions.problems]
     if options.json:
         report = {
             "trusted": settings.trusted,
@@ -89,7 +88,8 @@ def _settings(settings: Settings) -> Iterator[Found]:
         for rule in settings.rules
     )
     yield from (
-        Found("grant", grant, "", "trusted" if settings.trusted else UNTRUSTED) for grant in settings.grants
+        Found("grant", grant, "", "trusted" if settings.permits(grant) else UNTRUSTED)
+        for grant in settings.grants
     )
 
 
@@ -107,7 +107,7 @@ def _extensions(settings: Settings, root: Path) -> Iterator[Found]:
     everything = settings.withheld if settings.withheld.grants else settings.extensions
 
     def state(grant: str, usual: str) -> str:
-        return UNTRUSTED if grant and not settings.trusted else usual
+        return UNTRUSTED if grant and not settings.permits(grant) else usual
 
     for plugin in everything.plugins:
         yield Found("plugin", plugin.name, short_path(plugin.root, root), "enabled")
@@ -134,7 +134,7 @@ def _extensions(settings: Settings, root: Path) -> Iterator[Found]:
         yield Found("hook", f"{hook.event} {hook.summary}", hook.source, state(hook.grant, "active"))
     for server in everything.servers:
         yield Found("mcp", server.name, server.source, state(server.grant, f"configured: {server.summary}"))
-    for style in styles(root, everything.plugins)[0].values():
+    for style in settings.extensions.styles.values():
         active = style.name.lower() == (settings.output_style or "default").lower()
         yield Found(
             "style", style.name, style.label, "active" if active else "available", estimate(style.text)

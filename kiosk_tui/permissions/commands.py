@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kiosk_tui.contracts.access import Verdict
-from kiosk_tui.permissions import files
+from kiosk_tui.contracts.text import short_path
+from kiosk_tui.permissions import files, git_settings
 from kiosk_tui.permissions.parts import WRITES, Part, Span, Touch
 from kiosk_tui.permissions.reach import Reach
 from kiosk_tui.permissions.rules import Rule, matches_command
@@ -28,6 +30,7 @@ class Command:
 
     def __init__(self, text: str, cwd: Path) -> None:
         self._text, self._cwd = text, cwd
+        self._unagreed = cache(git_settings.unagreed)
         analysis = analyse(text, cwd)
         self._parts = analysis.parts
         if len(text) > MAX_JUDGED:
@@ -51,6 +54,10 @@ class Command:
 
     def matches(self, patterns: Iterable[str]) -> bool:
         return any(matches_command(pattern, *part.names) for pattern in patterns for part in self._parts)
+
+    def matches_throughout(self, patterns: list[str]) -> bool:
+        runs = [part for part in self._parts if part.words and part.kind != "hidden"]
+        return all(any(matches_command(pattern, *part.names) for pattern in patterns) for part in runs)
 
     def opens_guarded(self, policy: "Policy") -> bool:
         """Whether it plainly reads or writes a path that the sandbox would keep from it."""
@@ -99,6 +106,16 @@ class Command:
             limits or (not is_contained and (policy.read_limits or policy.write_limits))
         ):
             doubts.append(part.why)
+        is_free = is_contained or policy.mode == "bypassPermissions"
+        if part.repository and policy.agreed is not None and not is_free:
+            top, why = (
+                self._unagreed(part.repository, policy.agreed),
+                "can run programs that git's settings name",
+            )
+            if top and policy.root.is_relative_to(top):
+                yield Verdict("ask", f"{self._quote(part.span)} {why}; /trust lists them")
+            elif top:  # no dialog lists another repository's
+                doubts.append(f"{why} in {short_path(top, policy.root)}")
         if self._is_critical(part, policy):
             yield Verdict(
                 "ask", f"{self._quote(part.span)} could remove the project, your home or a system folder"

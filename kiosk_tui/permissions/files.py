@@ -96,8 +96,10 @@ def _among(target: str, paths: tuple[Path, ...]) -> bool:
 
 def is_protected(path: str, policy: "Policy") -> bool:
     text = f"{path.lower()}/".replace("/.claude/worktrees/", "/")
-    return bool(_PROTECTED.search(text)) or any(
-        within(path.lower(), os.path.realpath(folder).lower()) for folder in policy.protected
+    return (
+        bool(_PROTECTED.search(text))
+        or path.lower() in policy.scripts
+        or any(within(path.lower(), os.path.realpath(folder).lower()) for folder in policy.protected)
     )
 
 

@@ -30,6 +30,7 @@ def examine(part: Part, words: list[Word], cwd: Path | None) -> None:
         cwd = locate(folder.value, cwd)
     command, *rest = options.operands or [Word("", "", part.span)]
     name = command.text
+    part.repository = top = cwd and repository(cwd)
     if name not in tables.GIT:
         return part.distrust()
     found = parse(rest, tables.GIT[name])
@@ -43,7 +44,6 @@ def examine(part: Part, words: list[Word], cwd: Path | None) -> None:
     if name == "stash" and rest[0] != found.operands[0]:  # after a flag, `list` is a file to stash
         return part.distrust()
     part.touches.append(Touch("list", cwd))
-    top = cwd and repository(cwd)
     if top and not os.path.lexists(top / ".git"):
         part.distrust("runs in a bare repository, whose settings can name programs")
     is_sure = not trouble and all(word.value is not None for word in words)

@@ -70,6 +70,7 @@ class Part:
     stem: str | None = None  # how it starts, if the rest is known only when it runs
     scripts: list[str | None] = field(default_factory=list)  # shell code that it runs
     named: list[Path] = field(default_factory=list)
+    repository: Path | None = None  # in which it runs git
     moves_links: bool = False  # later paths may not lead where they do now
 
     def distrust(self, why: str = "", kind: Kind = "runs") -> None:

@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kiosk_tui.contracts.access import Access, Mode, Verdict
+from kiosk_tui.contracts.access import MODES, Access, Mode, Verdict
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.permissions import files
 from kiosk_tui.permissions.copies import seen_from
+from kiosk_tui.permissions.patterns import covers
 from kiosk_tui.permissions.rules import (
     FAMILY,
     Rule,
@@ -45,6 +46,9 @@ class Policy:
     free_reads: tuple[Path, ...] = ()  # Kiosk's own folders that need no prompt to read
     free_writes: tuple[Path, ...] = ()  # files or folders that need no prompt to write, in plan mode too
     protected: tuple[Path, ...] = ()  # beyond the built-in names
+    scripts: frozenset[str] = frozenset()  # protected too, but not hidden from commands; in lower case
+    agreed: frozenset[str] | None = None  # the grants that the user has agreed to; None for all
+    modes: tuple[Mode, ...] = MODES  # those that may be chosen
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     sandbox_missing: str = "Kiosk has not looked for one yet"  # the answer of `sandbox.missing`
 
@@ -96,6 +100,22 @@ def may_read(path: Path, policy: Policy) -> bool:
     if not policy.read_limits:
         return True
     return not _UNUSABLE.search(str(path)) and not files.restriction(path, policy, writing=False)
+
+
+def keeps_to(access: Access, rules: tuple[Rule, ...], policy: Policy) -> bool:
+    """Whether these allow rules cover all of a call, even what would need no rule."""
+    policy = seen_from(access.root, replace(policy, rules=rules))
+    rules = policy.rules
+    if access.command is not None:
+        from kiosk_tui.permissions.commands import Command
+
+        command = Command(access.command, access.cwd or policy.root)
+        alone = Policy(policy.root, rules, extra_folders=policy.folders)
+        matches = command.matches_throughout([rule.specifier for rule in rules])
+        return matches and _decide(access, command, alone).decision == "allow"
+    if paths := [files.spellings(path)[-1] for path in access.reads + access.writes]:
+        return all(any(covers(rule, path, policy.folders) for rule in rules) for path in paths)
+    return any(matches_call(rule, access) for rule in rules)
 
 
 def judge(access: Access, policy: Policy) -> Verdict:

@@ -42,6 +42,8 @@ def parse_rule(text: str, decision: Decision, source: str, anchor: Path) -> Rule
     tool, specifier = (tool_key(match[1]), (match[2] or "").strip()) if match else ("", "")
     if specifier == "*":
         specifier = ""
+    elif tool == "bash":  # pasted from a page, a rule would otherwise match nothing
+        specifier = specifier.replace("\xa0", " ")
     if len(text) > MAX_RULE:
         problem = f"it is over {MAX_RULE:,} characters; shorten it with *"
     elif not match:

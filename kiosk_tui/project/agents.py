@@ -44,7 +44,6 @@ class AgentFile:
         """What a project's agent needs trust for; empty if nothing."""
         parts: dict[str, object] = {
             "work in the mode": self.mode not in _MODE.free and self.mode,
-            "add the hooks": self.hooks and self.hooks.value,
             "start the servers": self.servers and self.servers.value,
             "share, across projects, the memory of": self.memory == "user" and self.name,
         }

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from kiosk_tui.contracts.text import visible
+from kiosk_tui.permissions.patterns import within
 from kiosk_tui.project import places
 from kiosk_tui.project.disk import FileFault, Signature, settled, signature_of
 from kiosk_tui.project.fields import Fields, Origin, Place
@@ -209,7 +210,7 @@ class Finder:
         if os.path.isfile(real) and not real.lower().endswith(".md"):
             # Its first lines would reach the model as a description, and it may be `.env`.
             cause = "this leads to a file that is not Markdown, so it is skipped. Link to a .md file."
-        elif any(home and places.within(real + "/", home) is not None for home in (*homes, admitted)):
+        elif any(home and within(real, home) for home in (*homes, admitted)):
             return True
         elif origin.plugin:
             cause = "this leads out of the plugin, so it is skipped. Copy it into the plugin."

@@ -40,8 +40,7 @@ async def expand(
     skill: "Skill", arguments: str, variables: dict[str, str], run: Callable[[str], Awaitable[str]]
 ) -> str:
     """Arguments and output are never scanned again. `run` raises KioskError to stop the whole skill."""
-    folder = {"CLAUDE_SKILL_DIR": str(skill.path.parent)}
-    filler = _Filler(skill, arguments.strip(), variables | skill.variables | folder)
+    filler = _Filler(skill, arguments, variables)
     texts, commands, position = [], [], 0
     for match in _COMMAND.finditer(skill.body):
         texts.append(filler.text(skill.body[position : match.start()]))
@@ -58,15 +57,21 @@ async def expand(
     return f"{result}\n\nARGUMENTS: {filler.raw}" if filler.has_leftovers() else result
 
 
+def fill_in(skill: "Skill", text: str, arguments: str, variables: dict[str, str]) -> str:
+    """A part of the body, with its placeholders filled."""
+    return _Filler(skill, arguments, variables).text(text)
+
+
 def _command(match: re.Match[str]) -> str:
     return (match["inline"] or match["block"]).strip()
 
 
 class _Filler:
     def __init__(self, skill: "Skill", raw: str, variables: dict[str, str]) -> None:
-        self._skill, self.raw, self._variables = skill, raw, variables
+        self._skill, self.raw = skill, raw.strip()
+        self._variables = variables | skill.variables | {"CLAUDE_SKILL_DIR": str(skill.path.parent)}
         self._used: set[int] = set()
-        self._all_used = not raw
+        self._all_used = not self.raw
 
     @cached_property
     def _words(self) -> list[str]:

@@ -1,21 +1,25 @@
 """All that a project, its user and their plugins add to Kiosk: found, but not run."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from kiosk_tui.contracts.text import visible
+from kiosk_tui.permissions.rules import Rule
 from kiosk_tui.project.agents import AgentFile, read_agents
 from kiosk_tui.project.files import Files, Plugin, Section
 from kiosk_tui.project.hooks import Hook, enabled, read_hooks
-from kiosk_tui.project.keys import NO
+from kiosk_tui.project.keys import switch
 from kiosk_tui.project.language_servers import LanguageServer, read_language_servers
 from kiosk_tui.project.layers import Layer
+from kiosk_tui.project.output_styles import Style, read_styles
 from kiosk_tui.project.plugins import read_plugins
 from kiosk_tui.project.servers import Server, read_servers
 from kiosk_tui.project.skills import Skill, read_skills
 
 Sections = Callable[[str], Sequence[Section]]
+T = TypeVar("T", Skill, AgentFile, Style)
 
 
 @dataclass
@@ -25,7 +29,10 @@ class Sources:
     files: Files
     plugin_folders: tuple[Path, ...] = ()
     mcp_configs: tuple[str, ...] = ()
+    settings: str = ""  # of --settings: a full path, or JSON
+    rules: tuple[Rule, ...] = ()  # of the command line
     last_good: dict[Path, Layer] = field(default_factory=dict)  # of the settings files
+    refused: dict[tuple[Path, str | None], Layer] = field(default_factory=dict)  # a text: what stays instead
 
 
 @dataclass(frozen=True)
@@ -35,66 +42,90 @@ class Extensions:
     servers: list[Server] = field(default_factory=list)
     skills: list[Skill] = field(default_factory=list)
     agents: list[AgentFile] = field(default_factory=list)
-    links: list[Path] = field(default_factory=list)  # files outside the project that it links to
-    switched_off: list[str] = field(default_factory=list)  # things of the user's that the project turns off
     language_servers: list[LanguageServer] = field(default_factory=list)
-
-    @property
-    def grants(self) -> list[str]:
-        things: list[Hook | Server | Skill | AgentFile | LanguageServer] = [
-            *self.hooks,
-            *self.servers,
-            *self.skills,
-            *self.agents,
-            *self.language_servers,
-        ]
-        links = [visible(f"Follow a link out of the project to {path}") for path in self.links]
-        return (
-            [thing.grant for thing in things if thing.grant]
-            + links
-            + [visible(f"Switch off {what}") for what in self.switched_off]
-        )
+    styles: dict[str, Style] = field(default_factory=dict)  # by name in lower case
+    grants: list[str] = field(default_factory=list)  # all that was asked for, permitted or not
 
 
-def discover(sources: Sources, sections: Sections, trusted: bool) -> Extensions:
-    """Without trust, nothing that has a grant is left in."""
+def discover(
+    sources: Sources, sections: Sections, permits: Callable[[str], bool], may_read: Callable[[Path], bool]
+) -> Extensions:
+    """Whatever has a grant is left in only if `permits` says so."""
     files = sources.files
-    links: dict[Path, None] = {}
+    asked: dict[str, None] = {}
+
+    def granted(grant: str) -> bool:
+        asked[grant] = None
+        return not grant or permits(grant)
 
     def outside(path: Path) -> bool:
-        links[path] = None
-        return trusted
+        return granted(visible(f"Follow a link out of the project to {path}"))
 
-    def heeded(name: str) -> list[Section]:
-        return [section for section in sections(name) if trusted or not section.project]
+    # The user's hooks and plugins may be their guards, so a project needs trust to switch them off.
+    def heeded(section: Section) -> Section:
+        if not (section.project and isinstance(section.value, dict)):
+            return section
+        kept = {
+            name: on
+            for name, on in section.value.items()
+            if switch(on) is not False or granted(visible(f"Switch off the plugin {name}"))
+        }
+        return replace(section, value=kept)
 
-    plugins = read_plugins(files, heeded("plugins"), sources.plugin_folders)
-    hooks: list[Hook] = []
-    for plugin in (None, *plugins):
-        found, problems = read_hooks(plugin.hooks if plugin else sections("hooks"), plugin=plugin)
-        hooks += [hook for hook in found if trusted or not hook.grant]
-        files.problems += problems
-    servers = read_servers(files, sections, plugins, sources.mcp_configs)
-    skills = read_skills(files, plugins, sections("skills.overrides"), outside=outside)
-    agents = read_agents(files, plugins, outside=outside)
+    plugins = read_plugins(files, list(map(heeded, sections("plugins"))), sources.plugin_folders)
+    agents = list(readable(read_agents(files, plugins, outside=outside), files, may_read))
+    hooks = [hook for hook in _hooks(files, sections, plugins, agents) if granted(hook.grant)]
+    servers = [
+        each for each in read_servers(files, sections, plugins, sources.mcp_configs) if granted(each.grant)
+    ]
+    skills = read_skills(files, plugins, sections("skills.overrides"), outside=outside, permits=granted)
     languages = read_language_servers(files, sections("lsp.servers"), plugins)
+    styles: dict[str, Style] = {}
+    for style in readable(read_styles(files, plugins, outside=outside), files, may_read):
+        styles.setdefault(style.name.lower(), style)
     return Extensions(
-        plugins,
-        enabled(hooks, heeded("disable_all_hooks")),
-        [server for server in servers if trusted or not server.grant],
-        [skill if trusted or not skill.grant else skill.disarmed() for skill in skills],
-        [agent if trusted or not agent.grant else agent.disarmed() for agent in agents],
-        list(links),
-        list(_switched_off(sections)),
-        [server for server in languages if trusted or not server.grant],
+        plugins=plugins,
+        hooks=enabled(hooks, hook_switches(sections, granted)),
+        servers=servers,
+        skills=[
+            each if granted(each.grant) else each.disarmed() for each in readable(skills, files, may_read)
+        ],
+        agents=[each if granted(each.grant) else each.disarmed() for each in agents],
+        language_servers=[each for each in languages if granted(each.grant)],
+        styles=styles,
+        grants=list(filter(None, asked)),  # last, when all has been asked
     )
 
 
-def _switched_off(sections: Sections) -> Iterator[str]:
-    """The user's hooks and plugins may be their guards."""
-    for section in sections("disable_all_hooks"):
-        if section.project and str(section.value).lower() not in NO:
-            yield "all hooks, yours too"
-    for section in sections("plugins"):
-        if section.project and isinstance(section.value, dict):
-            yield from (f"the plugin {name}" for name, on in section.value.items() if str(on).lower() in NO)
+def readable(found: Iterable[T], files: Files, may_read: Callable[[Path], bool]) -> Iterator[T]:
+    """Less those whose link, in the project, leads to a file that is kept from the model."""
+    for each in found:
+        if each.project and not may_read(each.path) and files.label(each.path) != each.label:
+            cause = "a permission rule keeps what this links to from the model. Change the rule to load it."
+            files.problems.append(visible(f"{each.label}:1: {cause}"))
+        else:
+            yield each
+
+
+def hook_switches(sections: Sections, permits: Callable[[str], bool]) -> list[Section]:
+    return [
+        each
+        for each in sections("disable_all_hooks")
+        if not (each.project and switch(each.value)) or permits("Switch off all hooks, yours too")
+    ]
+
+
+def _hooks(
+    files: Files, sections: Sections, plugins: list[Plugin], agents: list[AgentFile]
+) -> Iterator[Hook]:
+    for plugin in (None, *plugins):
+        found, problems = read_hooks(plugin.hooks if plugin else sections("hooks"), plugin=plugin)
+        files.problems += problems
+        yield from found
+    for agent in agents:
+        found, problems = read_hooks([agent.hooks] if agent.hooks else [])
+        files.problems += problems
+        for hook in found:
+            yield replace(
+                hook, agent=agent.name, event="SubagentStop" if hook.event == "Stop" else hook.event
+            )

@@ -12,7 +12,7 @@ from kiosk_tui.permissions.rules import split_rules
 from kiosk_tui.project import frontmatter, places
 from kiosk_tui.project.disk import FileFault
 from kiosk_tui.project.files import Section
-from kiosk_tui.project.keys import NO, YES, fold
+from kiosk_tui.project.keys import fold, switch
 
 MAX_NAME = 100
 
@@ -63,7 +63,7 @@ class Fields:
         block, body = frontmatter.split(text)
         self.place, self.origin, self.body = place, place.origin, body.strip("\n").rstrip()
         root = self.origin.root
-        self.label = places.within(place.path, str(root)) or short_path(Path(place.path), root)
+        self.label = places.below(place.path, str(root)) or short_path(Path(place.path), root)
         self.problems: list[str] = []
         self._text = text
         self._front = frontmatter.parse(block, _is_field)
@@ -91,11 +91,11 @@ class Fields:
         return tuple("Agent" + rule[4:] if rule.partition("(")[0] == "Task" else rule for rule in rules)
 
     def flag(self, name: str, default: bool, unclear: bool = False) -> bool:
-        word = self.text(name).lower()
-        if word and word not in YES + NO:
+        word = self.text(name)
+        if word and switch(word) is None:
             self.report(name, f'"{name}" counts as {str(unclear).lower()}. Make it true or false.')
             return unclear
-        return word in YES if word else default
+        return bool(switch(word)) if word else default
 
     def choice(self, name: str, choices: Sequence[str]) -> str | None:
         if not (word := fold(self.text(name))) or word == "inherit":

@@ -15,6 +15,7 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json, visible
 from kiosk_tui.permissions.rules import parse_rule
 from kiosk_tui.project.files import Plugin, Section
+from kiosk_tui.project.keys import switch
 
 MAX_ENTRIES = 500  # in one file
 MAX_MATCHER = 1_000  # characters, and repeats
@@ -61,9 +62,6 @@ EVENTS = {
 }
 NAME_LIST = re.compile(r"[\w\s,|-]*")  # any other matcher is a regular expression
 _TARGETS = {"command": "command", "http": "url", "prompt": "prompt"}
-_SWITCHES = {"true": True, "yes": True, "on": True, "1": True} | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
 _INVENTED = re.compile(r"\$\{?((?:CLAUDE_(?:TOOL|FILE)|TOOL_INPUT)\w*)")
 
 
@@ -77,6 +75,7 @@ class Hook:
     project: bool = False
     managed: bool = False
     plugin: str = ""
+    agent: str = ""  # it runs only for agents of this type
     variables: tuple[tuple[str, str], ...] = ()  # the plugin's
     args: tuple[str, ...] | None = None  # if given, there is no shell
     headers: tuple[tuple[str, str], ...] = ()
@@ -98,7 +97,9 @@ class Hook:
     @property
     def action(self) -> "Hook":
         """Equal for hooks that do the same thing, wherever they are written and whatever they match."""
-        return replace(self, matcher="", condition="", source="", project=False, managed=False, status="")
+        return replace(
+            self, matcher="", condition="", agent="", source="", project=False, managed=False, status=""
+        )
 
     @property
     def grant(self) -> str:
@@ -113,6 +114,7 @@ class Hook:
             "if": self.condition,
             "onFailure": "block" * self.fail_closed,
             "asyncRewake" if self.rewake else "async": self.background,
+            "agent": self.agent,
             "plugin": self.plugin,
             "in": dict(self.variables).get("CLAUDE_PLUGIN_ROOT"),
         }
@@ -136,10 +138,10 @@ def read_hooks(sections: Sequence[Section], *, plugin: Plugin | None = None) -> 
 
 def enabled(hooks: Sequence[Hook], disable_sections: Sequence[Section]) -> list[Hook]:
     """Less duplicates and what `disableAllHooks` switches off. The sections come lowest rank first."""
-    top = next((each for each in reversed(disable_sections) if _switch(each.value) is not None), None)
-    if top and _switch(top.value):
+    top = next((each for each in reversed(disable_sections) if switch(each.value) is not None), None)
+    if top and switch(top.value):
         hooks = [hook for hook in hooks if hook.managed and not top.managed]
-    return list({(hook.action, hook.matcher, hook.condition): hook for hook in hooks}.values())
+    return list({(hook.action, hook.matcher, hook.condition, hook.agent): hook for hook in hooks}.values())
 
 
 class _Fields:
@@ -166,7 +168,7 @@ class _Fields:
         return None if values is None else tuple(map(str, values))
 
     def flag(self, name: str) -> bool:
-        if (value := _switch(self.take(name) or False)) is None:
+        if (value := switch(self.take(name) or False)) is None:
             raise KioskError(f'make "{name}" true or false')
         return value
 
@@ -317,10 +319,6 @@ def _listed(value: object) -> list[Any]:
 @lru_cache(256)
 def _plain(name: object) -> str:
     return re.sub(r"[-_$\s]", "", str(name)).lower()
-
-
-def _switch(value: object) -> bool | None:
-    return _SWITCHES.get(str(value).lower())
 
 
 def _quoted(value: object) -> str:

@@ -11,7 +11,7 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.permissions.copies import originals
 from kiosk_tui.project import saved
 from kiosk_tui.project.memory import INDEX, memory_folder
-from kiosk_tui.project.places import lineage, within
+from kiosk_tui.project.places import below, lineage
 from kiosk_tui.project.settings import Settings
 from kiosk_tui.project.survey import (
     FOR_FOLDER,
@@ -59,6 +59,7 @@ class Instructions:
             self._policy,
             permits=settings.permits,
             excludes=settings.excludes,
+            own_excludes=settings.own_excludes,
             kinds=settings.instruction_files,
             memory_index=str(folder / INDEX) if folder else None,
         )
@@ -123,6 +124,6 @@ class Instructions:
         watched = [folder for folder in nearby if self._memory.disk.ask(_watchable, folder)]
         self._folders = {as_path(folder) for folder in (self._root, *survey.folders, *watched)}
         for grant, folder in survey.outside.items():
-            if within(folder, self._root) and not self._policy.permits(grant):
+            if below(folder, self._root) and not self._policy.permits(grant):
                 with contextlib.suppress(KioskError):  # loading the settings reports a damaged file
                     saved.note_subfolder(Path(self._root), folder)

@@ -39,11 +39,16 @@ def _one_of(*choices: str, **aliases: str) -> Callable[[object], str]:
     return read
 
 
-def read_flag(value: object) -> bool:
+def switch(value: object) -> bool | None:
+    """None if it is neither a yes nor a no."""
     word = str(value).strip().lower()
-    if word not in YES + NO:
+    return word in YES if word in YES + NO else None
+
+
+def read_flag(value: object) -> bool:
+    if (flag := switch(value)) is None:
         raise ValueError("true or false")
-    return word in YES
+    return flag
 
 
 def _url(value: object) -> str:
@@ -82,6 +87,12 @@ class Key:
 
 INSTRUCTION_FILES = ("claude-md-or-agents-md", "claude-md-and-agents-md", "claude-md", "managed-only")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
+# Claude Code's restrictions that Kiosk lacks. Whoever sets one relies on it, so they are warned.
+UNENFORCED = """
+    blockReadsOutsideWorkingDirectories blockWritesOutsideWorkingDirectories denyInsteadOfPrompting
+    allowManagedPermissionRulesOnly allowManagedHooksOnly allowManagedMcpServersOnly allowedMcpServers
+    deniedMcpServers allowedHttpHookUrls httpHookAllowedEnvVars availableModels
+"""
 
 _TABLE = (
     Key("model", "model"),
@@ -140,6 +151,12 @@ _TABLE = (
     Key(
         "permissions.disable_bypass_permissions_mode",
         "permissions.disableBypassPermissionsMode",
+        _one_of("disable"),
+        strictest="disable",
+    ),
+    Key(
+        "permissions.disable_auto_mode",
+        "permissions.disableAutoMode",
         _one_of("disable"),
         strictest="disable",
     ),

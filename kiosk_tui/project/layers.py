@@ -13,7 +13,7 @@ from kiosk_tui.contracts.text import Json, short_path, visible
 from kiosk_tui.permissions.rules import parse_rule, split_rules
 from kiosk_tui.project.disk import FileFault, read_text
 from kiosk_tui.project.files import Section
-from kiosk_tui.project.keys import KEYS, Key, fold
+from kiosk_tui.project.keys import KEYS, UNENFORCED, Key, fold, switch
 
 MAX_BYTES = 1024 * 1024
 MAX_PROBLEMS = 20  # reported for one file
@@ -30,6 +30,7 @@ def _index(names: Iterable[tuple[str | None, Key]]) -> dict[str, Key]:
     # A restriction holds even where it is misplaced.
     for name in ("ask", "deny"):
         index[name] = index[f"permission.{name}"] = KEYS[f"permissions.{name}"]
+    index["disableautomode"] = KEYS["permissions.disable_auto_mode"]
     return index
 
 
@@ -100,6 +101,8 @@ class Layer:
     saved: bool = False
     managed: bool = False
     anchor: Path | None = None  # where a rule's `/path` starts, if not at the root
+    given: str | None = None  # its text, if that comes from no file
+    text: str | None = field(default=None, repr=False)
     entries: list[tuple[Key, Any]] = field(default_factory=list)  # one for each item of a list or table
     unsupported: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -107,13 +110,12 @@ class Layer:
 
     def __post_init__(self) -> None:
         self.label = short_path(self.path, self.root)
-        self._text: str | None = None
-        self._keys = _JSON_KEYS if self.path.suffix == ".json" else _TOML_KEYS
+        self._keys = _TOML_KEYS if self.path.suffix == ".toml" else _JSON_KEYS
 
     def read(self) -> None:
         try:
-            self._text, warning = read_text(self.path, MAX_BYTES)
-            table = parse_table(self._text, self.path.suffix)
+            self.text, warning = (self.given, None) if self.given else read_text(self.path, MAX_BYTES)
+            table = parse_table(self.text, ".json" if self._keys is _JSON_KEYS else ".toml")
             self._read_table(unwrap_saved(table) if self.saved else table, "")
         except FileFault as fault:
             self.fault = visible(fault.at(self.label))
@@ -128,7 +130,7 @@ class Layer:
             self.problems.append(self._section(None).problem(cause, *near))
 
     def _section(self, value: Any) -> Section:
-        return Section(value, self.label, self.project, self.managed, self._text or "")
+        return Section(value, self.label, self.project, self.managed, self.text or "")
 
     def _read_table(self, table: Json, prefix: str) -> None:
         for name, value in table.items():
@@ -143,6 +145,10 @@ class Layer:
                 self.report(f'"{dotted}" is not a setting. Check its spelling and its [section].', name)
             elif name != "$schema":
                 self.unsupported.append(dotted)
+                if fold(name) in UNENFORCED.lower().split() and switch(value) is not False:
+                    self.report(
+                        f'Kiosk does not enforce "{name}". Use deny rules or the sandbox instead.', name
+                    )
 
     def _read_key(self, key: Key, name: str, value: Any) -> None:
         if value is None or value == "":
@@ -194,7 +200,7 @@ class Layer:
 
     def _fail_safe(self) -> str:
         """Keep whatever restrictions a file that does not parse may hold, and say so."""
-        text, notes = self._text, {""}
+        text, notes = self.text, {""}
         for key in KEYS.values():
             word = key.name.rpartition(".")[2].replace("_", "[_-]?")
             mention = re.compile(rf"\b{word}\b(?![\"']?\s*[:=]\s*\[\s*\])", re.IGNORECASE)

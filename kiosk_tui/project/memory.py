@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kiosk_tui.project import places
-from kiosk_tui.project.keys import YES
+from kiosk_tui.project.keys import switch
 from kiosk_tui.store.folders import claude_folder
 
 if TYPE_CHECKING:
@@ -20,8 +20,10 @@ _SWITCH = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
 
 def memory_folder(settings: "Settings", root: Path) -> Path | None:
     """A real path, which may not exist yet. None if auto memory is off."""
-    switch = settings.env.get(_SWITCH, os.environ.get(_SWITCH, ""))
-    if switch.strip().lower() in YES or settings.values.get("memory.enabled") is False:
+    if (
+        switch(settings.env.get(_SWITCH, os.environ.get(_SWITCH)))
+        or settings.values.get("memory.enabled") is False
+    ):
         return None
     if chosen := settings.values.get("memory.directory"):
         folder = Path(os.path.realpath(root / os.path.expanduser(chosen)))

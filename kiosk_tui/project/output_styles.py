@@ -1,18 +1,14 @@
 """Output styles: text that is added to the system prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.text import short_path
-from kiosk_tui.project import frontmatter
-from kiosk_tui.project.disk import FileFault, read_text
-from kiosk_tui.project.files import Plugin
-from kiosk_tui.project.keys import YES
-from kiosk_tui.store.folders import claude_folder
+from kiosk_tui.project.discovery import Finder, own_origins, plugin_origin, project_origins
+from kiosk_tui.project.fields import Fields, Origin
+from kiosk_tui.project.files import Files, Plugin
 
-MAX_BYTES = 256 * 1024
 _BUILT_IN = Path(__file__).parent.parent / "prompts" / "styles"
 
 
@@ -23,44 +19,42 @@ class Style:
     text: str
     keeps_coding: bool  # the system prompt keeps its guidance on coding
     label: str = "built in"
+    path: Path = _BUILT_IN  # the real one
+    project: bool = False
 
 
 DEFAULT = Style("Default", "Brief and to the point", "", keeps_coding=True)
 
 
-def styles(root: Path, plugins: Sequence[Plugin]) -> tuple[dict[str, Style], list[str]]:
-    """By name in lower case, the project's winning; and the problems met."""
-    found, problems = {"default": DEFAULT}, []
-    project = root / ".claude/output-styles"
-    lent = [path for plugin in plugins for path in plugin.styles]
-    for folder in (_BUILT_IN, *lent, claude_folder() / "output-styles", project):
-        for path in [folder] if folder.is_file() else sorted(folder.glob("*.[mM][dD]")):
-            try:
-                if folder == project and not path.resolve().is_relative_to(root):
-                    raise FileFault("it links to a file outside the project. Copy that file here.", 1)
-                style = _read(path, Style.label if folder == _BUILT_IN else short_path(path, root))
-                found[style.name.lower()] = style
-            except FileFault as fault:
-                problems.append(fault.at(str(path)))
-    return found, problems
+def read_styles(
+    files: Files, plugins: Sequence[Plugin], *, outside: Callable[[Path], bool]
+) -> Iterator[Style]:
+    """Best first."""
+    finder, root = Finder(files, outside), files.root
+    for origin in (*project_origins(root, [str(root)]), own_origins(root)[1]):
+        yield from finder.read(origin, [Path(origin.folder, "output-styles")], _build)
+    for plugin in plugins:
+        yield from finder.read(plugin_origin(plugin, root), plugin.styles, _build)
+    yield DEFAULT
+    yield from finder.read(Origin("bundled", str(_BUILT_IN), root), [_BUILT_IN], _build)
 
 
-def find_style(name: str, root: Path, plugins: Sequence[Plugin]) -> Style:
-    if name.lower() in ("", "default"):
-        return DEFAULT
-    found, problems = styles(root, plugins)
-    if name.lower() not in found:
-        names = ", ".join(style.name for style in found.values())
-        raise KioskError(
-            " ".join([f"There is no output style named {name!r}. Use one of: {names}.", *problems])
-        )
-    return found[name.lower()]
+def find_style(name: str, styles: dict[str, Style]) -> Style:
+    if name and name.lower() not in styles:
+        names = ", ".join(style.name for style in styles.values())
+        raise KioskError(f"There is no output style named {name!r}. Use one of: {names}.")
+    return styles.get(name.lower(), DEFAULT)
 
 
-def _read(path: Path, label: str) -> Style:
-    block, body = frontmatter.split(read_text(path, MAX_BYTES)[0])
-    fields = frontmatter.parse(block).fields
-    keeps = str(fields.get("keep-coding-instructions")).lower() in YES
+def _build(fields: Fields) -> Style | None:
+    if fields.is_readme:
+        return None
     return Style(
-        str(fields.get("name") or path.stem), str(fields.get("description") or ""), body.strip(), keeps, label
+        fields.text("name") or fields.place.name,
+        fields.text("description"),
+        fields.body.strip(),
+        fields.flag("keep-coding-instructions", False),
+        Style.label if fields.origin.source == "bundled" else fields.label,
+        Path(fields.place.real),
+        fields.origin.project,
     )

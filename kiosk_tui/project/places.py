@@ -3,6 +3,7 @@
 import os
 import sys
 
+from kiosk_tui.permissions.patterns import within
 from kiosk_tui.project.disk import FileFault, read_text
 
 MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
@@ -16,10 +17,9 @@ def lineage(folder: str) -> list[str]:
     return folders[::-1]
 
 
-def within(path: str, folder: str) -> str | None:
-    """The path from the folder, or None if it does not lie below it."""
-    prefix = folder.rstrip("/") + "/"
-    return path[len(prefix) :] if path.startswith(prefix) else None
+def below(path: str, folder: str) -> str:
+    """The path from the folder; empty unless it lies below it."""
+    return path[len(folder.rstrip("/")) + 1 :] if within(path, folder) else ""
 
 
 def checkouts(folder: str) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ _LISTS = {
 
 
 def read_sandbox(
-    sections: Sequence[Section], root: Path, trusted: bool
+    sections: Sequence[Section], root: Path, permits: Callable[[str], bool]
 ) -> tuple[SandboxSettings, list[str], list[str]]:
     """The settings, a line for each thing in them that needs trust, and the problems. Lowest rank first."""
     settings = own = SandboxSettings()  # `own` leaves out the project's files, so trust does not change it
@@ -44,7 +44,7 @@ def read_sandbox(
             problems += [section.problem(problem, "sandbox", name)] if problem else []
             if section.project and grant and value != getattr(own, field):
                 grants.append(visible(grant))
-                if not trusted:
+                if not permits(grants[-1]):
                     continue
             elif section.project and grant:
                 continue  # it only repeats the user's choice

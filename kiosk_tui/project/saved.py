@@ -5,7 +5,6 @@ import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
 
 from kiosk_tui.contracts.access import Decision
 from kiosk_tui.contracts.errors import KioskError
@@ -16,11 +15,6 @@ from kiosk_tui.project.keys import KEYS
 from kiosk_tui.project.layers import MAX_BYTES, VERSION, parse_table, unwrap_saved
 from kiosk_tui.store.atomic import replace_file
 from kiosk_tui.store.folders import data_folder, make_private, project_folder
-
-
-class _Asking(Protocol):
-    @property
-    def grants(self) -> tuple[str, ...]: ...
 
 
 def settings_file(root: Path | None = None) -> Path:
@@ -49,8 +43,13 @@ def save_setting(name: str, value: object) -> None:
 
 def save_rules(root: Path, decision: Decision, texts: Iterable[str]) -> None:
     """Save rules for this project: all of them or, if one is malformed, none."""
-    path, name = settings_file(root), f"permissions.{decision}"
-    new = [parse_rule(text, decision, str(path), root).text for text in texts]
+    new = [parse_rule(text, decision, str(settings_file(root)), root).text for text in texts]
+    save_items(root, f"permissions.{decision}", new)
+
+
+def save_items(root: Path, name: str, new: Iterable[str]) -> None:
+    """Add to a list among this project's settings."""
+    path = settings_file(root)
     with _editing(path) as table:
         table[name] = list(dict.fromkeys([*_strings(path, table, name), *new]))
 
@@ -80,10 +79,10 @@ def saved_servers(root: Path | None) -> list[str]:
     return list(servers) if isinstance(servers, dict) else []
 
 
-def save_trust(root: Path, settings: _Asking) -> None:
-    """Trust the project for exactly the grants of these settings."""
+def save_trust(root: Path, grants: Iterable[str]) -> None:
+    """Trust the project for exactly these."""
     with _editing(_trust_file(root)) as table:
-        table["grants"] = list(settings.grants)
+        table["grants"] = list(grants)
 
 
 def note_subfolder(root: Path, folder: str) -> None:

@@ -13,7 +13,7 @@ from kiosk_tui.project import places, saved
 from kiosk_tui.project.disk import FileFault
 from kiosk_tui.project.fields import grant_line
 from kiosk_tui.project.files import Files, Plugin, Section
-from kiosk_tui.project.keys import fold
+from kiosk_tui.project.keys import fold, switch
 from kiosk_tui.project.layers import parse_table
 
 Sections = Callable[[str], Sequence[Section]]
@@ -86,7 +86,7 @@ def parse_server(name: str, entry: object) -> Server:
         raise ValueError('Add "type": "http" beside its "url"')
     if not (kind := _TYPES.get(fold(str(entry.get("type", "stdio"))))):
         raise ValueError('Make its "type" stdio, http or sse')
-    timeout, always_load = _seconds(entry.get("timeout")), _is_true(entry.get("alwaysload"))
+    timeout, always_load = _seconds(entry.get("timeout")), bool(switch(entry.get("alwaysload")))
     server = Server(name.strip(), kind, timeout=timeout, always_load=always_load)
     key = "command" if kind == "stdio" else "url"
     if not isinstance(target := entry.get(key), str) or not (target := target.strip()):
@@ -123,17 +123,13 @@ def _seconds(milliseconds: object) -> float | None:
     return seconds if 1 <= seconds < 1e9 else None
 
 
-def _is_true(value: object) -> bool:
-    return fold(str(value)) == "true"
-
-
 def _servers(files: Files, section: Section, scope: str, plugin: Plugin | None = None) -> Iterator[Server]:
     if section.value and not isinstance(section.value, dict):
         files.problems.append(section.problem("the MCP servers are skipped. Make them a table, by name."))
         return
     for name, entry in (section.value or {}).items():
         given = replace(section, value=entry)
-        if _is_true(_part(given, "disabled").value):
+        if switch(_part(given, "disabled").value):
             continue
         try:
             server = replace(parse_server(name, entry), scope=scope, source=section.label)
@@ -179,7 +175,7 @@ def _switched_on(files: Files, servers: list[Server], sections: Sections, local:
     off = names(*own, _part(local, "disabledMcpServers"))
     refused = names(*disabled, _part(local, "disabledMcpjsonServers"))
     chosen = names(*sections("mcp.enabled"), _part(local, "enabledMcpjsonServers"))
-    only_chosen = chosen and switches and not _is_true(switches[-1].value)
+    only_chosen = chosen and switches and not switch(switches[-1].value)
     kept = []
     for server in servers:
         if server.name in off or (server.source == PROJECT_FILE and server.name in refused):

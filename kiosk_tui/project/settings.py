@@ -2,17 +2,19 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from kiosk_tui.contracts.access import Mode
+from kiosk_tui.contracts.access import MODES, Mode
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
+from kiosk_tui.permissions import git_settings, policy
 from kiosk_tui.permissions.rules import Rule
 from kiosk_tui.permissions.sandbox.settings import SandboxSettings
 from kiosk_tui.project import places, saved
-from kiosk_tui.project.extensions import Extensions, Sections, Sources, discover
+from kiosk_tui.project.extensions import Extensions, Sources, discover
 from kiosk_tui.project.files import Files, Section
 from kiosk_tui.project.keys import INSTRUCTION_FILES, KEYS, SECRET_KEYS, Key
 from kiosk_tui.project.layers import Layer
@@ -21,6 +23,10 @@ from kiosk_tui.project.survey import Memory, Policy, Survey
 from kiosk_tui.store.folders import claude_folder, config_folder
 
 _VARIABLES = {"model": "ANTHROPIC_MODEL", "effort": "CLAUDE_CODE_EFFORT_LEVEL", "endpoint": "KIOSK_ENDPOINT"}
+_DISABLERS = {
+    "auto": "permissions.disable_auto_mode",
+    "bypassPermissions": "permissions.disable_bypass_permissions_mode",
+}
 _SECRETS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
@@ -39,16 +45,19 @@ class Settings:
     rules: tuple[Rule, ...] = ()
     extra_folders: tuple[Path, ...] = ()
     env: dict[str, str] = field(default_factory=dict, repr=False)
-    bypass_allowed: bool = True
+    modes: tuple[Mode, ...] = MODES  # those that no setting forbids
     excludes: tuple[str, ...] = ()
+    own_excludes: tuple[str, ...] = ()  # those that are not the project's
     instruction_files: str = INSTRUCTION_FILES[0]
-    trusted: bool = True  # nothing is withheld
     blanket_trust: bool = False  # --trust, which also covers what turns up later
     grants: tuple[str, ...] = ()  # a line for each thing in the project's files that needs trust
+    agreed: frozenset[str] = frozenset()  # the grants that the user has agreed to
+    git_trusted: bool = True  # the repository's own settings name no program that waits for trust
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     extensions: Extensions = field(default_factory=Extensions, repr=False)
     withheld: Extensions = field(default_factory=Extensions, repr=False)  # what there would be with trust
     folders: set[Path] = field(default_factory=set, repr=False)  # in which a change could alter all this
+    layers: dict[Path, Layer] = field(default_factory=dict, repr=False)
     values: dict[str, Any] = field(default_factory=dict, repr=False)  # by key, for /config
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)  # key: the files or variable in effect
     unsupported: tuple[tuple[str, str], ...] = ()  # file and key
@@ -59,18 +68,27 @@ class Settings:
         return tuple(self.values.get(name, ()))
 
     def permits(self, grant: str) -> bool:
-        return self.blanket_trust or (self.trusted and grant in self.grants)
+        return self.blanket_trust or grant in self.agreed
+
+    @property
+    def waiting(self) -> tuple[str, ...]:
+        """The grants that are withheld."""
+        return tuple(grant for grant in self.grants if not self.permits(grant))
+
+    @property
+    def trusted(self) -> bool:
+        return not self.waiting
 
 
 class _Merged:
     """The entries of some layers, lowest rank first."""
 
-    def __init__(self, layers: list[Layer], trusted: bool) -> None:
+    def __init__(self, layers: list[Layer], permits: Callable[[str], bool]) -> None:
         self.items: dict[str, list[Any]] = {name: [] for name in KEYS}
         self.sources: dict[str, tuple[str, ...]] = {}
         for layer in layers:
             for key, value in layer.entries:
-                if trusted or not _needs_trust(layer, key, value):
+                if not _needs_trust(layer, key, value) or permits(_grant(key, value)):
                     self.add(key, value, layer.label)
 
     def add(self, key: Key, value: Any, source: str) -> None:
@@ -98,29 +116,41 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
         agreed, subfolders = [], []
         problems.append(str(error))
 
-    merged = _Merged(layers, trusted=False)
+    permits = Settings(blanket_trust=trust, agreed=frozenset(agreed)).permits
+    merged = _Merged(layers, permits)
+    rules = tuple(rule for name in ("deny", "ask", "allow") for rule in merged.items[f"permissions.{name}"])
+    extra_folders = merged.all("permissions.additional_directories")
+    limits = policy.Policy(root, sources.rules + rules, extra_folders=extra_folders)
     excludes = merged.all("instructions.exclude")
+    own = _Merged([layer for layer in layers if not layer.project], permits)
+    own_excludes = own.all("instructions.exclude")
     kinds = merged.value("instructions.files") or Settings.instruction_files
     asked = [_grant(*entry) for layer in layers for entry in layer.entries if _needs_trust(layer, *entry)]
-    extensions = _extensions(sources, layers, merged.all, trusted=True)
-    asked += extensions.grants + read_sandbox(merged.all("sandbox"), root, trusted=True)[1]
-    grants = tuple(dict.fromkeys(asked + _outside_instructions(root, subfolders, excludes, kinds)))
-    withheld = Extensions()
-    trusted = trust or not grants or set(grants) == set(agreed)
-    if trusted:
-        merged = _Merged(layers, trusted=True)
-    elif extensions.grants:
-        withheld, extensions = extensions, _extensions(sources, layers, merged.all, trusted=False)
-    sandbox, _, faults = read_sandbox(merged.all("sandbox"), root, trusted)
+
+    def look(permits: Callable[[str], bool]) -> Extensions:
+        sources.files.begin()
+        for layer in layers:
+            if not layer.managed or layer.path.parent.exists():
+                sources.files.watch(layer.path.parent)
+        return discover(sources, merged.all, permits, lambda path: policy.may_read(path, limits))
+
+    withheld, extensions = Extensions(), look(lambda _: True)
+    sandbox, loosenings, faults = read_sandbox(merged.all("sandbox"), root, permits)
+    programs = git_settings.programs(root)
+    asked += extensions.grants + loosenings + programs
+    if not all(map(permits, extensions.grants)):
+        withheld, extensions = extensions, look(permits)
+    everything = Policy(lambda _: True, lambda _: True, excludes, kinds, True, own_excludes=own_excludes)
+    grants = tuple(dict.fromkeys(asked + _outside_instructions(root, subfolders, everything)))
     problems += dict.fromkeys(sources.files.problems + faults)
     env = dict(merged.items["env"])
     problems += _apply_variables(merged, env)
-    bypass_allowed = not merged.value("permissions.disable_bypass_permissions_mode")
+    modes = tuple(mode for mode in MODES if not (mode in _DISABLERS and merged.value(_DISABLERS[mode])))
     mode = merged.value("permissions.default_mode")
     return Settings(
         model=merged.value("model"),
         effort=merged.value("effort"),
-        mode="default" if mode == "bypassPermissions" and not bypass_allowed else mode,
+        mode="default" if mode and mode not in modes else mode,
         endpoint=merged.value("endpoint"),
         base_url=merged.value("base_url"),
         api_key=merged.value("api_key"),
@@ -132,21 +162,22 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
             name: merged.all(name) if key.shape != "value" else merged.value(name)
             for name, key in KEYS.items()
         },
-        rules=tuple(
-            rule for name in ("deny", "ask", "allow") for rule in merged.items[f"permissions.{name}"]
-        ),
-        extra_folders=merged.all("permissions.additional_directories"),
+        rules=rules,
+        extra_folders=extra_folders,
         env=env,
-        bypass_allowed=bypass_allowed,
+        modes=modes,
         excludes=excludes,
+        own_excludes=own_excludes,
         instruction_files=kinds,
-        trusted=trusted,
         blanket_trust=trust,
         grants=grants,
+        agreed=frozenset(agreed),
+        git_trusted=all(map(permits, programs)),
         sandbox=sandbox,
         extensions=extensions,
         withheld=withheld,
         folders=set(sources.files.folders),
+        layers={layer.path: layer for layer in layers},
         sources=merged.sources,
         unsupported=tuple((layer.label, name) for layer in layers for name in layer.unsupported),
         problems=tuple(problems),
@@ -161,6 +192,7 @@ def differences(old: Settings, new: Settings) -> list[str]:
         "agents": "agents",
         "servers": "MCP servers",
         "plugins": "plugins",
+        "styles": "output styles",
     }
     changed = [
         words
@@ -173,7 +205,7 @@ def differences(old: Settings, new: Settings) -> list[str]:
         if _plain(key, old.values.get(name)) != _plain(key, new.values.get(name))
     ]
     return list(
-        dict.fromkeys(keys + changed + ["trust"] * ((old.trusted, old.grants) != (new.trusted, new.grants)))
+        dict.fromkeys(keys + changed + ["trust"] * ((old.waiting, old.grants) != (new.waiting, new.grants)))
     )
 
 
@@ -182,7 +214,7 @@ def _plain(key: Key, value: Any) -> Any:
 
 
 def _read_layers(root: Path, sources: Sources) -> list[Layer]:
-    layers = _layers(root)
+    layers = _layers(root, sources.settings)
     for index, layer in enumerate(layers):
         layer.read()
         if not layer.fault:
@@ -190,18 +222,12 @@ def _read_layers(root: Path, sources: Sources) -> list[Layer]:
         elif good := sources.last_good.get(layer.path):
             cause = layer.fault.replace(", so the file is skipped", "")
             layers[index] = replace(good, problems=[f"{cause} Its last good version stays in use."])
-    return layers
+    texts = [(layer.path, layer.text) for layer in layers]
+    sources.refused = {text: kept for text, kept in sources.refused.items() if text in texts}
+    return [sources.refused.get((layer.path, layer.text), layer) for layer in layers]
 
 
-def _extensions(sources: Sources, layers: list[Layer], sections: Sections, trusted: bool) -> Extensions:
-    sources.files.begin()
-    for layer in layers:
-        if not layer.managed or layer.path.parent.exists():
-            sources.files.watch(layer.path.parent)
-    return discover(sources, sections, trusted)
-
-
-def _layers(root: Path) -> list[Layer]:
+def _layers(root: Path, flag: str) -> list[Layer]:
     """The settings files, lowest rank first."""
     managed = Path(places.MANAGED)
     _, main_checkout = places.checkouts(str(root))
@@ -211,12 +237,15 @@ def _layers(root: Path) -> list[Layer]:
         del projects[0]
     projects += [Path(main_checkout, ".claude/settings.local.json"), root / ".claude/settings.local.json"]
     drop_ins = sorted(managed.glob("managed-settings.d/[!.]*.json"))
+    inline = Layer(root / "--settings", root, given=flag)
+    flagged = inline if flag.startswith("{") else Layer(Path(flag), root, anchor=Path(flag).parent)
     return [
         Layer(users, root, anchor=users.parent),
         Layer(config_folder() / "config.toml", root),
         *(Layer(path, root, project=True) for path in dict.fromkeys(projects)),
         Layer(saved.settings_file(), root, saved=True),
         Layer(saved.settings_file(root), root, saved=True),
+        *[flagged] * bool(flag),
         *(Layer(path, root, managed=True) for path in (managed / "managed-settings.json", *drop_ins)),
     ]
 
@@ -262,12 +291,9 @@ def _fingerprint(secret: str) -> str:
     return "fingerprint " + hashlib.sha256(secret.encode()).hexdigest()[:16]
 
 
-def _outside_instructions(
-    root: Path, subfolders: list[str], excludes: tuple[str, ...], kinds: str
-) -> list[str]:
-    """A grant for each file that the project's imports and links would bring in from outside."""
+def _outside_instructions(root: Path, subfolders: list[str], everything: Policy) -> list[str]:
+    """A grant for each file from outside that the project would bring in, or exclude."""
     memory = Memory(str(root))
     for folder in subfolders:
         memory.touched.add_folder(folder)
-    policy = Policy(lambda _: True, lambda _: True, excludes, kinds, every_rule=True)
-    return list(Survey(policy, memory).outside)
+    return list(Survey(everything, memory).outside)

@@ -12,6 +12,7 @@ from kiosk_tui.project import places
 from kiosk_tui.project.discovery import Finder, launch_folders, own_origins, plugin_origin, project_origins
 from kiosk_tui.project.fields import Origin
 from kiosk_tui.project.files import Files, Plugin, Section
+from kiosk_tui.project.keys import switch
 from kiosk_tui.project.skill_file import Skill as Skill
 from kiosk_tui.project.skill_file import build_command, build_skill
 
@@ -35,11 +36,12 @@ def read_skills(
     subfolders: Sequence[Path] = (),
     *,
     outside: Callable[[Path], bool],
+    permits: Callable[[str], bool] = lambda grant: False,
 ) -> list[Skill]:
-    """Best first. No name or alias occurs twice."""
+    """Best first. No name or alias occurs twice. A project needs trust to override one of the user's."""
     named: dict[str, Skill] = {}
     for origin, group in _groups(files, plugins, subfolders, Finder(files, outside)):
-        subfolder = origin.source == "project" and places.within(
+        subfolder = origin.source == "project" and places.below(
             os.path.dirname(origin.folder), str(files.root)
         )
         here: dict[str, Skill] = {}
@@ -56,17 +58,18 @@ def read_skills(
         for name, skill in here.items():
             named.setdefault(name, skill)
 
-    states, taken, skills = _states(files, overrides), set(named), []
+    (states, own_states), taken, skills = _states(files, overrides), set(named), []
     for name, skill in named.items():
         if not taken.isdisjoint(skill.aliases):
             skill = replace(skill, aliases=tuple(alias for alias in skill.aliases if alias not in taken))
         taken.update(skill.aliases)
-        state = (
-            next((states[each] for each in (name, *skill.aliases) if each in states), "on")
-            if states
-            else "on"
+        state, own = (
+            next((table[each] for each in (name, *skill.aliases) if each in table), "on")
+            for table in (states, own_states)
         )
-        skills.append(_OVERRIDES[state](skill))
+        is_free = state == own or skill.project or skill.source == "bundled"
+        agreed = is_free or permits(visible(f"Set your skill {name} to {state}"))
+        skills.append(_OVERRIDES[state if agreed else own](skill))
     return skills
 
 
@@ -97,8 +100,9 @@ def _below(folder: str, pattern: str) -> str:
     )
 
 
-def _states(files: Files, overrides: Sequence[Section]) -> dict[str, str]:
-    states = {}
+def _states(files: Files, overrides: Sequence[Section]) -> tuple[dict[str, str], dict[str, str]]:
+    """With the project's files, and without."""
+    states, own = dict[str, str](), dict[str, str]()
     for section in overrides:
         if not isinstance(section.value, dict):
             cause = '"skillOverrides" is skipped. Make it a table of names and states.'
@@ -106,12 +110,13 @@ def _states(files: Files, overrides: Sequence[Section]) -> dict[str, str]:
             continue
         for name, value in section.value.items():
             word = str(value).strip().lower().replace("_", "-")
-            if (state := {"true": "on", "false": "off"}.get(word, word)) in _OVERRIDES:
+            if (state := {True: "on", False: "off", None: word}[switch(word)]) in _OVERRIDES:
                 states[name] = state
+                own |= {} if section.project else {name: state}
             else:
                 cause = f'the override for "{name}" is skipped. Make it one of {", ".join(_OVERRIDES)}.'
                 files.problems.append(section.problem(cause, name))
-    return states
+    return states, own
 
 
 def listing(skills: Sequence[Skill], touched: Callable[[Sequence[str]], bool]) -> str:

@@ -8,10 +8,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from kiosk_tui.contracts.text import short_path, visible
+from kiosk_tui.permissions.patterns import within
 from kiosk_tui.project import frontmatter, markdown, places
 from kiosk_tui.project.disk import Disk, FileFault, read_text
 from kiosk_tui.project.memory import INDEX_BYTES, INDEX_LINES, loaded_part
-from kiosk_tui.project.places import lineage, within
+from kiosk_tui.project.places import below, lineage
 from kiosk_tui.project.touched import Scope, Touched
 from kiosk_tui.store.folders import claude_folder
 
@@ -53,6 +54,7 @@ class Policy:
     kinds: str = "claude-md-or-agents-md"
     every_rule: bool = False  # as if each rule's paths had been touched
     memory_index: str | None = None
+    own_excludes: tuple[str, ...] = ()  # those of `excludes` that are not the project's
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,7 @@ class Survey:
         worktree, main = self._memory.checkouts
         for folder, names in above.items():
             # A worktree inside its main checkout has its own copy of the files.
-            if within(worktree, folder) and (folder == main or within(folder, main)):
+            if below(worktree, folder) and within(folder, main):
                 twin = self._entries(worktree + folder[len(main) :])
                 names = [name for name in names if name not in twin]
             self._folder(folder, names, agents, "project instructions", "project rule")
@@ -289,7 +291,7 @@ class Survey:
         self._watch(os.path.dirname(path))
         if real != path:
             self._watch(os.path.dirname(real))
-        if self._own != "managed" and self._policy.excludes and self._excluded.first([path, real]):
+        if self._own != "managed" and self._policy.excludes and self._is_excluded(path, real):
             return None
         grant = None
         if not self._own and not within(real, self._root) and not within(real, self._source):
@@ -310,6 +312,17 @@ class Survey:
             return real
         self._report(path, FileFault(cause))
         return None
+
+    def _is_excluded(self, path: str, real: str) -> bool:
+        """A project needs trust to exclude what is not its own."""
+        if not self._excluded.first([path, real]):
+            return False
+        is_projects = not self._own and any(within(self._source, top) for top in self._memory.checkouts)
+        if is_projects or Scope("/", self._policy.own_excludes).first([path, real]):
+            return True
+        grant = visible(f"Switch off your instructions in {self._label(path)}")
+        self.outside[grant] = self._source
+        return self._policy.permits(grant)
 
     def _document(self, read: Callable[[str], Document], path: str) -> Document:
         document = self._ask(read, path)
@@ -333,7 +346,7 @@ class Survey:
         self.folders.add(folder)
 
     def _label(self, path: str) -> str:
-        return within(path, self._root) or short_path(Path(path), Path(self._root))
+        return below(path, self._root) or short_path(Path(path), Path(self._root))
 
     def _report(self, path: str, fault: FileFault) -> None:
         problem = fault.at(self._label(path))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from kiosk_tui.project.places import within
+from kiosk_tui.project.places import below
 
 _WILDCARD = re.compile(r"[*?\[\]{}\\]")
 
@@ -79,7 +79,7 @@ class Touched:
 
     def add_folder(self, folder: str) -> bool:
         new = []
-        while folder not in self.folders and within(folder, self._root):
+        while folder not in self.folders and below(folder, self._root):
             new.append(folder)
             folder = os.path.dirname(folder)
         self.folders.update(dict.fromkeys(reversed(new)))

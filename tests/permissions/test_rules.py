@@ -147,3 +147,7 @@ def test_plan_mode_asks_about_a_server_tool_even_if_it_is_allowed(policy):
 def test_another_tool_asks_and_offers_its_own_rule(call, rule, policy):
     verdict = judge(call, policy())
     assert (verdict.decision, verdict.suggestions) == ("ask", (rule,))
+
+
+def test_a_no_break_space_in_a_command_rule_is_a_space(root):
+    assert parse_rule("Bash(git\xa0push *)", "deny", "a file", root).specifier == "git push *"

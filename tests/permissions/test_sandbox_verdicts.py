@@ -103,13 +103,13 @@ def test_what_a_project_loosens_waits_for_trust_and_what_it_tightens_does_not(ro
         "filesystem": {"allowWrite": ["../out"], "allow_read": "/opt/x", "denyRead": ["keys/**", "*.pem"]},
     }
     sections = [Section({"enabled": True}, "user"), Section(theirs, "project", project=True)]
-    held, grants, problems = read_sandbox(sections, root, trusted=False)
+    held, grants, problems = read_sandbox(sections, root, lambda _: False)
     assert len(grants) == 5 and f"Let sandboxed commands write {root.parent}/out" in grants and not problems
     assert [rule.text for rule in held.patterns] == ["Read(*.pem)"]
     assert replace(held, patterns=()) == SandboxSettings(
         enabled=True, allow_unsandboxed=False, deny_read=(root / "keys",)
     )
-    loosened, same_grants, _ = read_sandbox(sections, root, trusted=True)
+    loosened, same_grants, _ = read_sandbox(sections, root, lambda _: True)
     assert same_grants == grants and not loosened.enabled and loosened.auto_allow
     assert (loosened.excluded, loosened.allow_read) == (("docker *",), (Path("/opt/x"),))
 
@@ -123,7 +123,7 @@ def test_a_bad_entry_is_reported_and_never_loosens(root, auto):
         "network": {"allowedDomains": ["a.example", "b.example"]},
         "colour": 1,
     }
-    settings, _, problems = read_sandbox([Section(value, "user")], root, trusted=True)
+    settings, _, problems = read_sandbox([Section(value, "user")], root, lambda _: True)
     assert settings == SandboxSettings(enabled=True, allow_unsandboxed=False, damaged=True)
     assert len(problems) == 7 and any("not implemented" in problem for problem in problems)
     assert where(auto("make", sandbox=settings)) == ("ask", True)

@@ -60,7 +60,7 @@ color: mauve""",
     )
     assert (found.effort, found.isolation, found.memory) == ("low", "worktree", "project")
     assert found.background and found.omit_instructions and found.servers.value == {"db": {"command": "./db"}}
-    assert all(part in found.grant for part in ("acceptEdits", "./x", "./db"))
+    assert all(part in found.grant for part in ("acceptEdits", "./db"))
     safe = found.disarmed()
     assert (safe.mode, safe.hooks, safe.servers, safe.grant, safe.tools) == (
         None,

@@ -256,9 +256,23 @@ def test_a_refused_file_stays_out_by_every_route(root, write):
 def test_excludes_spare_only_managed_files(root, managed, write):
     write(managed / "CLAUDE.md", "managed")
     write(root.parent / "CLAUDE.md", "other team")
+    (root.parent / ".git").mkdir()
     write("CLAUDE.local.md", "mine")
     write(".claude/settings.local.json", '{"claudeMdExcludes": ["**/CLAUDE.md"]}')
-    assert texts(configured(root)) == ["managed", "mine"]
+    assert texts(configured(root)) == ["managed", "mine"] and load_settings(root).grants == ()
+
+
+def test_a_project_needs_trust_to_exclude_the_users_instructions(root, home, write):
+    write(home / ".claude/CLAUDE.md", "the user's")
+    write(root.parent / "CLAUDE.md", "above")
+    write(".claude/settings.json", '{"claudeMdExcludes": ["**/CLAUDE.md"]}')
+    assert texts(configured(root)) == ["the user's", "above"]
+    grants = load_settings(root).grants
+    assert grants[0] == "Switch off your instructions in ~/.claude/CLAUDE.md"
+    save_trust(root, grants[:1])
+    assert texts(configured(root)) == ["above"]
+    write(home / ".claude/settings.json", '{"claudeMdExcludes": ["**/CLAUDE.md"]}')
+    assert texts(configured(root)) == [] and load_settings(root).grants == ()
 
 
 def test_a_worktree_inside_its_main_checkout_loads_its_own_copies(root, write):
@@ -286,7 +300,7 @@ def test_outside_files_wait_for_trust_in_exactly_those_files(root, home, write):
     assert ["--trust" in problem for problem in instructions.problems] == [True, True]
     settings = load_settings(root)
     assert [grant.split()[1] for grant in settings.grants] == ["~/a.md,", "~/rules/b.md,"]
-    save_trust(root, settings)
+    save_trust(root, settings.grants)
     instructions.configure(load_settings(root))
     assert texts(instructions) == ["@~/a.md", "imported", "linked"]
     write(home / "key", "secret")
@@ -306,7 +320,7 @@ def test_a_subfolders_outside_import_is_asked_about_at_the_next_start(root, home
         return texts(instructions)
 
     assert start() == ["@~/a.md"]
-    save_trust(root, load_settings(root))
+    save_trust(root, load_settings(root).grants)
     assert start() == ["@~/a.md", "imported"]
 
 

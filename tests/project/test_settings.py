@@ -79,7 +79,7 @@ def test_an_untrusted_project_can_only_restrict(root, write):
     )
     assert load_settings(root, trust=True).trusted
     assert not load_settings(root).trusted
-    save_trust(root, before)
+    save_trust(root, before.grants)
     after = load_settings(root)
     assert (after.model, after.mode, after.extra_folders) == ("haiku", "acceptEdits", (root.parent,))
     assert (after.api_key, rules(after)[-1]) == ("sk-hidden", "allow Bash")
@@ -89,7 +89,7 @@ def test_an_untrusted_project_can_only_restrict(root, write):
 def test_trust_is_asked_again_only_when_the_grants_change(root, write):
     write(PROJECT, permissions(allow=["Bash(make)"], additionalDirectories=["link"]))
     (root / "link").symlink_to("docs")
-    save_trust(root, load_settings(root))
+    save_trust(root, load_settings(root).grants)
     write(PROJECT, permissions(allow=["Bash(make)"], additionalDirectories=["link"], deny=["Edit"]))
     assert load_settings(root).trusted
     (root / "link").unlink()
@@ -117,7 +117,7 @@ def test_bypass_gives_way_to_a_ban_or_an_unreadable_mode(root, home, write):
     write(PROJECT, permissions(defaultMode="plann"))
     assert load_settings(root).mode == "default"
     write(PROJECT, permissions(disableBypassPermissionsMode="disable"))
-    assert (load_settings(root).mode, load_settings(root).bypass_allowed) == ("default", False)
+    assert (load_settings(root).mode, "bypassPermissions" in load_settings(root).modes) == ("default", False)
 
 
 def test_the_users_settings_need_no_trust_in_the_home_folder(home, write):

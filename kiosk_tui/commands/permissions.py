@@ -62,7 +62,7 @@ async def add_dir(host: Host, argument: str) -> None:
     folder = existing_folder(argument.strip("\"'"), workbench.options.root)
     choices = [Choice("For this conversation"), Choice("Always, in this project")]
     about = "The model can then read it without asking, and edit it as it can the project."
-    if (choice := await host.choose(f"Add {folder}?", choices, about)) is None and host.attended:
+    if (choice := await host.choose(f"Add {folder}?", choices, about) if host.attended else 0) is None:
         return
     workbench.session.gate.add_folders(folder)
     if choice:

@@ -27,13 +27,13 @@ def programs(folder: Path) -> list[str]:
     if not (top := repository(folder)):
         return []
     try:
-        scopes = [
-            _git(top, "config", scope, "--includes", "--list", "-z") for scope in ("--local", "--worktree")
-        ]
+        listed = _git(top, "config", "--local", "--includes", "--list", "-z")
+        if "extensions.worktreeconfig" in listed:
+            listed += _git(top, "config", "--worktree", "--includes", "--list", "-z")
         hook = top / _git(top, "rev-parse", "--git-path", "hooks/post-index-change").removesuffix("\n")
     except subprocess.TimeoutExpired:
         return ["Run git, although its settings could not be read in time"]
-    own = dict.fromkeys("".join(scopes).split("\0"))
+    own = listed.split("\0")
     fetches = any(re.match(r"extensions\.partialclone|remote\..*\.promisor", entry) for entry in own)
     grants = [f"Let git run the hook {hook}"] * os.path.isfile(hook)
     for entry in own:

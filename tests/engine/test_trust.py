@@ -235,8 +235,9 @@ async def test_folders_are_added_by_flag_for_the_conversation_or_for_good(serve,
     given = write(home, "more.json", json.dumps({"hooks": hooks(DirectoryAdded=f"cat >> {home}/log")}))
     server = serve([])
     driver = await kiosk(settings=str(given), extra_folders=(flagged,))
-    for driver.choice, name in enumerate(("~/b", f'"{lasting}"')):
-        await driver.command(f"/add-dir {name}")
+    await driver.command("/add-dir ~/b")
+    driver.attended, driver.choice = True, 1
+    await driver.command(f'/add-dir "{lasting}"')
     assert set(driver.session.gate.policy.folders) == {root, flagged, brief, lasting}
     await driver.say("go")
     assert str(brief) in (home / "log").read_text() and str(brief) in sent(server.exchanges[0])

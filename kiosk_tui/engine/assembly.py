@@ -40,6 +40,7 @@ from kiosk_tui.permissions.policy import Policy
 from kiosk_tui.project.agents import AgentFile
 from kiosk_tui.project.instructions import Instructions
 from kiosk_tui.project.memory import memory_folder
+from kiosk_tui.project.scripts import scripts
 from kiosk_tui.store.folders import config_folder, data_folder, project_folder
 from kiosk_tui.tools.diagnostics import Diagnostics
 from kiosk_tui.tools.mcp import mcp_tools
@@ -110,10 +111,12 @@ def assemble(
         background,
         lambda child, kind, work: assemble(configuration, child, mode, Role(kind, session, depth + 1, work)),
     )
-    skills = Skills(configuration, runner, briefing, setup, subagents.fork if depth < MAX_DEPTH else None)
+    mentions = Mentions(conversation, workspace, gate, configuration.servers)
+    skills = Skills(
+        configuration, runner, briefing, setup, mentions, subagents.fork if depth < MAX_DEPTH else None
+    )
     compactor.carriers += [planner.carried, skills.carried, conversation.checklist.carried]
     standing = Standing(conversation, configuration, gate, toolbox, setup, planner, skills)
-    mentions = Mentions(conversation, workspace, gate, configuration.servers)
     session = Session(
         options=replace(options, max_turns=role.agent.max_turns) if role else options,
         conversation=conversation,
@@ -142,7 +145,9 @@ def assemble(
         background=background,
         subagents=subagents,
         worktrees=worktrees,
-        git=role.parent.git if role else asyncio.create_task(git_state(root, child_environment())),
+        git=role.parent.git
+        if role
+        else asyncio.create_task(git_state(root, child_environment(), settings.git_trusted)),
     )
     background.arrived, background.around = session.wake, rewinder.beyond
     configure(session, configuration)
@@ -164,11 +169,14 @@ def configure(session: Session, configuration: Configuration) -> None:
         policy = Policy(
             root=root,
             rules=configuration.rules,
-            extra_folders=settings.extra_folders,
+            extra_folders=configuration.options.extra_folders + settings.extra_folders,
             free_reads=(project_folder(root) / "output", *skills),
             free_writes=(session.planner.path, *filter(None, [memory])),
             sandbox=settings.sandbox,
             protected=(config_folder(), data_folder()),
+            scripts=scripts(settings, root),
+            agreed=None if settings.blanket_trust else settings.agreed,
+            modes=settings.modes,
         )
         session.gate.set_policy(policy)
         session.hooking.hooks.configured = settings.extensions.hooks

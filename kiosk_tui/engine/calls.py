@@ -18,7 +18,7 @@ from kiosk_tui.engine.gate import Gate
 from kiosk_tui.engine.hooking import Hooking
 from kiosk_tui.engine.rewinding import Rewinder
 from kiosk_tui.engine.toolbox import Toolbox
-from kiosk_tui.integrations.hooks import tool_response
+from kiosk_tui.integrations.hooks import Said, tool_response
 from kiosk_tui.model.message import text_of
 from kiosk_tui.tools.output import bounded
 from kiosk_tui.tools.schema import check_input
@@ -39,6 +39,7 @@ class Call:
     access: Access
     verdict: Verdict
     silent: bool = False  # it is not the model's, so the screen gets no line for it
+    amended: bool = False  # a PermissionRequest hook has changed its input
     why: str = ""  # the gate's last word
     seconds: float = 0
 
@@ -118,7 +119,9 @@ class CallRunner:
         self._inherited = environment
 
     async def _hooked(self, call: Call) -> Call:
-        said = await self.hooking.fire("PreToolUse", call.about, call.access)
+        return await self._heeding(call, await self.hooking.fire("PreToolUse", call.about, call.access))
+
+    async def _heeding(self, call: Call, said: Said) -> Call:
         if said.updated_input is not None:
             try:
                 call = await self._judged(call.id, call.tool, said.updated_input)
@@ -127,6 +130,8 @@ class CallRunner:
         call.verdict = self.gate.heed(said, call.access, call.verdict)
         if self.only_reads and not call.verdict.read_only:
             call.verdict = replace(call.verdict, decision="deny", reason="this agent may only read")
+        if limit := self.toolbox.exceeded_by(call.access):
+            call.verdict = replace(call.verdict, decision="deny", reason=f"this agent has only {limit}")
         return call
 
     async def _prepare(self, block: Json, problem: str | None) -> Call | None:
@@ -233,7 +238,12 @@ class CallRunner:
             # The file can change while the user reads. They approve lines, so other lines are asked about.
             if asked_about == (asked_about := [row for row in diff.split("\n") if row[:1] in ("+", "-")]):
                 return None
-            ruling = await self.gate.rule(access, verdict, call.target, diff, self.hooking)
+            ruling = await self.gate.rule(access, verdict, call.target, diff, self.hooking, call.amended)
+            if ruling.amendment:
+                new = await self._heeding(call, ruling.amendment)
+                call.input, call.target, call.access = new.input, new.target, new.access
+                call.verdict, call.amended = new.verdict, True
+                return await self._refusal(call)
             call.why = ruling.why
             if not ruling.allowed:
                 return replace(_plain(ruling.message, "denied", "denied"), ends_turn=ruling.ends_turn)

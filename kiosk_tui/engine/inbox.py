@@ -113,11 +113,11 @@ class Inbox:
 
     async def expand(self, name: str, arguments: str) -> list[Record]:
         if skill := self.skills.named(name):
-            body = await self.skills.invoke(skill, arguments)
+            body, attached = await self.skills.invoke(skill, arguments)
             note = notes.note(
                 f"Skill {skill.name}", f"The user ran /{name}:\n\n{body}", origin=f"skill {skill.name}"
             )
-            return [note, *await self.mentions.attach(skill.body, by_user=False)]
+            return [note, *attached]
         for server, connection in self.servers.connections.items():
             for prompt in connection.prompts:
                 if prompt.command == name:

@@ -25,15 +25,8 @@ class Setup:
         given = role.prompt if role else options.append_system_prompt
         self._appended = given if given is not None else old.appended if old else ""
         try:
-            self.style = (
-                DEFAULT
-                if role and not old
-                else find_style(
-                    old.style if old else settings.output_style or "",
-                    options.root,
-                    settings.extensions.plugins,
-                )
-            )
+            name = old.style if old else "" if role else settings.output_style or ""
+            self.style = find_style(name, settings.extensions.styles)
         except KioskError as error:
             self.style = DEFAULT
             conversation.tell(str(error), "warning")

@@ -115,7 +115,7 @@ class HeadlessHost:
             session.conversation.journal.keep()
             self.show("", f"Started the conversation {session.conversation.journal.id}.")
         if not self.workbench.settings.trusted:
-            warn(f"not applied without --trust: {'; '.join(self.workbench.settings.grants)}")
+            warn(f"not applied without --trust: {'; '.join(self.workbench.settings.waiting)}")
         if self._format != "text":
             await session.conversation.ledger.load_prices()
 

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json
-from kiosk_tui.project.keys import YES
+from kiosk_tui.project.keys import EFFORTS as EFFORTS
+from kiosk_tui.project.keys import switch
 
-EFFORTS = ("low", "medium", "high", "xhigh", "max")
 EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
 DEFAULT_MODEL, DEFAULT_EFFORT = "sonnet", "high"
 ALIASES = {
@@ -140,7 +140,7 @@ def find_endpoint(base_url: str | None, setting: str | None) -> Endpoint:
 
 
 def switched_on(variable: str) -> bool:
-    return os.environ.get(variable, "").strip().lower() in YES
+    return bool(switch(os.environ.get(variable)))
 
 
 def _cloud() -> Endpoint | None:

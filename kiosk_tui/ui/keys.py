@@ -134,6 +134,7 @@ class Keys:
     def cycle_mode(self) -> None:
         session = self._host.workbench.session
         modes = list(dict.fromkeys([*_MODE_CYCLE, self._host.workbench.starting_mode]))
+        modes = [mode for mode in modes if mode in session.gate.policy.modes]
         now = session.gate.policy.mode
         session.gate.set_mode(modes[(modes.index(now) + 1) % len(modes)] if now in modes else "default")
         self._host.run(session.gate.look_for_sandbox())

@@ -69,6 +69,8 @@ class Hooks:
     async def fire(self, event: str, payload: Json, *, access: Access | None = None) -> Said:
         chosen: dict[Hook, tuple[Hook, Fit]] = {}
         for hook in self._for(event):
+            if hook.agent not in ("", payload.get("agent_type")):
+                continue
             if (how := fit(hook, payload, access, self._root)) != "no":
                 chosen.setdefault(hook.action, (hook, how))
         if not chosen:

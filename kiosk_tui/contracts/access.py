@@ -21,6 +21,7 @@ class Access:
     writes: tuple[Path, ...] = ()
     command: str | None = None
     cwd: Path | None = None  # where the command starts
+    via: str = ""  # the tool that was called, if it is judged as another; deny and ask rules can name either
     harmless: bool = False  # the tool touches no file and changes nothing of the user's, so it need not ask
     root: Path | None = None  # where the caller works, which may be a worktree; the engine fills it in
 

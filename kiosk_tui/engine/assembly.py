@@ -94,7 +94,9 @@ def assemble(
     compactor = Compactor(asker, briefing, gate, hooking)
     room = Room(asker, briefing, compactor)
     planner = Planner(conversation, gate, plan_file(root, conversation), leads=not role)
-    toolbox = Toolbox(conversation, gate, configuration.client, agent)
+    toolbox = Toolbox(
+        conversation, gate, configuration.client, (*role.parent.toolbox.agents, role.agent) if role else ()
+    )
     toolbox.arriving = partial(configuration.servers.settled, SERVER_PATIENCE)
     setup = Setup(asker, toolbox, options, settings, agent)
     rewinder = Rewinder(conversation, configuration.checkpoints_at(root), root)
@@ -151,8 +153,7 @@ def assemble(
     )
     background.arrived, background.around = session.wake, rewinder.beyond
     configure(session, configuration)
-    tools = equipment(session, delegates=depth < MAX_DEPTH, attended=configuration.attended)
-    toolbox.add(*(tool for tool in tools if not tool.obstacle(workspace)))
+    toolbox.add(*equipment(session, delegates=depth < MAX_DEPTH, attended=configuration.attended))
     return session
 
 
@@ -182,6 +183,7 @@ def configure(session: Session, configuration: Configuration) -> None:
         session.hooking.hooks.configured = settings.extensions.hooks
         session.runner.follow(child_environment())
     session.briefing.instructions.configure(settings)
+    session.toolbox.check_obstacles()
     session.toolbox.borrow(mcp_tools(configuration.servers, workspace))
     session.room.wanted, session.asker.cache_ttl = settings.autocompact, settings.cache_ttl
 

@@ -164,7 +164,7 @@ class Gate:
             message = f"Kiosk needs your permission to use {access.tool}"
             hooking.notify("Notification", {"notification_type": "permission_prompt", "message": message})
         # A call with neither a command nor a diff is shown by all of its input.
-        plain = access.command is not None or diff or access.reads
+        plain = access.command is not None or diff or access.reads or access.tool == "PowerShell"
         shown = target if plain else json.dumps(access.input, ensure_ascii=False, indent=2)
         source = hooking.agent.get("agent_type", "")
         future = asyncio.get_running_loop().create_future()

@@ -19,23 +19,28 @@ from kiosk_tui.permissions.rules import parse_rule, tool_key
 from kiosk_tui.project.agents import AgentFile
 
 MAX_NAMES = 150  # listed to the model; a search finds the rest too
+_LIKE = {"Monitor": "Bash", "PowerShell": "Bash", "NotebookEdit": "Edit"}  # refusing the one refuses both
 
 
 class Toolbox:
     def __init__(
-        self, conversation: Conversation, gate: Gate, client: Client, agent: AgentFile | None
+        self, conversation: Conversation, gate: Gate, client: Client, agents: tuple[AgentFile, ...]
     ) -> None:
-        self._agent = agent
+        self.agents = agents  # this one and those above it: it has nothing that one of them lacks
         self.arriving: Callable[[], Awaitable[None]] | None = None  # waits briefly for tools on their way
         self._conversation = conversation
         self._gate = gate
         self._client = client
-        self._own: dict[str, Tool] = {}
+        self._all: list[Tool] = []
+        self._own: dict[str, Tool] = {}  # those of them that can work here
         self.borrowed: dict[str, Tool] = {}
-        self._state: object = None
 
     def add(self, *tools: Tool) -> None:
-        self._own |= {tool.name: tool for tool in tools if self._may_have(tool)}
+        self._all += filter(self._may_have, tools)
+        self.check_obstacles()
+
+    def check_obstacles(self) -> None:
+        self._own = {tool.name: tool for tool in self._all if not tool.obstacle(tool.workspace)}
 
     def borrow(self, tools: list[Tool]) -> None:
         """Those of MCP servers, which come and go."""
@@ -89,9 +94,11 @@ class Toolbox:
         )
 
     def exceeded_by(self, access: Access) -> str:
-        """The agent's entries for this tool, if they all have specifiers and the call goes beyond them."""
+        """An agent's entries for this tool, if they all have specifiers and the call goes beyond them."""
+        return next(filter(None, (self._exceeded(agent.tools or (), access) for agent in self.agents)), "")
+
+    def _exceeded(self, listed: tuple[str, ...], access: Access) -> str:
         key, policy, rules = tool_key(access.tool), self._gate.policy, []
-        listed = (self._agent and self._agent.tools) or ()
         entries = [text for text in listed if fnmatchcase(key, tool_key(text.partition("(")[0].strip()))]
         for text in entries:
             name, _, specifier = text.removesuffix(")").partition("(")
@@ -103,21 +110,21 @@ class Toolbox:
         return "" if not entries or keeps_to(access, tuple(rules), policy) else ", ".join(entries)
 
     def _may_have(self, tool: Tool) -> bool:
-        if not (agent := self._agent):
-            return True
-
-        def names(listed: tuple[str, ...]) -> bool:
-            patterns = [tool_key(text.partition("(")[0]) for text in listed]
-            return any(
-                fnmatchcase(tool_key(tool.name), f"{each}{rest}") for each in patterns for rest in ("", "__*")
-            )
-
-        writes = agent.mode == "plan" and tool.name in EDITING_TOOLS
-        given = agent.tools is None or names(agent.tools) or tool.name in ("Recall", "ToolSearch")
-        return given and not writes and not names(agent.disallowed_tools)
+        return all(_gives(agent, tool.name) for agent in self.agents)
 
     async def close(self) -> None:
-        await asyncio.gather(*(tool.close() for tool in self._own.values()))
+        await asyncio.gather(*(tool.close() for tool in self._all))
+
+
+def _gives(agent: AgentFile, tool: str) -> bool:
+    def names(listed: tuple[str, ...], name: str) -> bool:
+        patterns = [tool_key(text.partition("(")[0]) for text in listed]
+        return any(fnmatchcase(tool_key(name), f"{each}{rest}") for each in patterns for rest in ("", "__*"))
+
+    writes = agent.mode == "plan" and tool in EDITING_TOOLS
+    given = agent.tools is None or names(agent.tools, tool) or tool in ("Recall", "ToolSearch")
+    refused = any(names(agent.disallowed_tools, name) for name in (tool, _LIKE.get(tool, tool)))
+    return given and not writes and not refused
 
 
 def _matches(tools: list[Tool], query: str, most: int) -> list[Tool]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from kiosk_tui.contracts.access import Mode
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Listener, Reconfigured
+from kiosk_tui.contracts.text import count
 from kiosk_tui.engine.assembly import assemble, configure
 from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
@@ -88,8 +89,9 @@ class Workbench:
         """Leave the open conversation and call `left`; open a new one, or a stored one, which is replayed."""
         source = "resume" if stored else "clear" if self.is_open else "startup"
         mode = self.session.gate.policy.mode if self.is_open else self.starting_mode
-        if stored and self.is_open and stored.id == self.conversation.journal.id:
-            await self._close_session(source)  # or its own lock would make it fork
+        stopped = len(self.session.background.running) if self.is_open else 0
+        if stored and self.is_open and stored.id in self._held():
+            await self._close_session(source)  # or its own lock would make a copy
         journal = (
             Journal.open(stored.folder) if stored else Journal.new(conversations_folder(self.options.root))
         )
@@ -105,6 +107,10 @@ class Workbench:
         self.scheduler = Scheduler(self.session, self.configuration.attended)
         if stored and stored.id != journal.id:
             conversation.tell("That conversation is open in another Kiosk, so this is a copy of it.")
+        if stopped:
+            conversation.tell(
+                f"Stopped {count(stopped, 'background task')} of the conversation that you left."
+            )
         self._told.clear()
         self._tell_problems()
         with conversation.reporting_errors():
@@ -122,6 +128,11 @@ class Workbench:
         await asyncio.gather(self.configuration.servers.close(), self.configuration.languages.close())
         if hasattr(self.configuration, "client"):
             await self.configuration.client.close()
+
+    def _held(self) -> set[str]:
+        """The ids of the open conversation and of its forks."""
+        sessions = [self.session, *(work.session for work in self.session.subagents.listing())]
+        return {session.conversation.journal.id for session in sessions}
 
     async def _close_session(self, reason: str) -> None:
         if self.is_open:

@@ -1,6 +1,7 @@
 """`kiosk doctor`: all that Kiosk finds here and all that is wrong with it. It needs no key and runs nothing."""
 
 import argparse
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,10 @@ from typing import NamedTuple
 from kiosk_tui.commands.registry import columns
 from kiosk_tui.context.items import estimate, opening
 from kiosk_tui.contracts.text import Json, count, short_path, thousands, to_json, visible
+from kiosk_tui.contracts.tool import Workspace
+from kiosk_tui.engine.equipment import CHECKED
+from kiosk_tui.integrations.lsp import LanguageServers
+from kiosk_tui.model.catalogue import find_endpoint
 from kiosk_tui.permissions.policy import Policy, may_read
 from kiosk_tui.project.instructions import Instructions
 from kiosk_tui.project.settings import Settings, load_settings
@@ -24,6 +29,7 @@ class Found(NamedTuple):
     path: str
     state: str
     tokens: int = 0  # that it takes in the window when it is in force
+    why: str = ""  # a tool is not offered
 
 
 def main(arguments: list[str], root: Path) -> int:
@@ -35,7 +41,12 @@ def main(arguments: list[str], root: Path) -> int:
     policy = Policy(root, settings.rules)
     instructions = Instructions(root, trusted=settings.trusted, may_read=lambda path: may_read(path, policy))
     instructions.configure(settings)
-    found = [*_settings(settings), *_instructions(instructions, root), *_extensions(settings, root)]
+    found = [
+        *_settings(settings),
+        *_instructions(instructions, root),
+        *_extensions(settings, root),
+        *_tools(settings, root),
+    ]
     problems = [*settings.problems, *instructions.problems]
     if options.json:
         report = {
@@ -51,7 +62,7 @@ def main(arguments: list[str], root: Path) -> int:
                 opening(each.name, 44),
                 thousands(each.tokens) * bool(each.tokens),
                 each.state,
-                each.path,
+                each.path or each.why,
             )
             for each in found
         ]
@@ -101,6 +112,20 @@ def _instructions(instructions: Instructions, root: Path) -> Iterator[Found]:
         yield Found(
             "rule", rule.path.name, rule.label, f"waits for {', '.join(rule.patterns)}", estimate(rule.text)
         )
+
+
+def _tools(settings: Settings, root: Path) -> Iterator[Found]:
+    """Those that are not offered here."""
+    environment = dict(os.environ) | settings.env
+    address = environment.get("ANTHROPIC_BASE_URL") or settings.base_url
+    workspace = Workspace(
+        root, root, root, environment, bool, setting=settings.values.get, languages=LanguageServers()
+    )
+    workspace.anthropic = find_endpoint(address, settings.endpoint).anthropic
+    workspace.languages.configure(settings.extensions.language_servers)
+    for tool in CHECKED:
+        if why := tool.obstacle(workspace):
+            yield Found("tool", tool.name, "", "not offered", why=why)
 
 
 def _extensions(settings: Settings, root: Path) -> Iterator[Found]:

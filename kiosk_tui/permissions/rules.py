@@ -66,7 +66,7 @@ def _misuse(tool: str, specifier: str, decision: Decision) -> str:
         return "only deny and ask rules can start with !; deny that path instead"
     if tool in FAMILY and specifier.count(",") > 20:
         return "it has over 20 alternatives; split it into several rules"
-    if not specifier or tool in FAMILY or tool in ("bash", "powershell", "skill", "agent"):
+    if not specifier or tool in FAMILY or tool in ("bash", "monitor", "powershell", "skill", "agent"):
         return ""
     if tool == "webfetch" and not re.fullmatch(
         r"(?!domain|https?:|url:)\w+:.*|domain:\s*[\w*.-]+", specifier
@@ -110,11 +110,13 @@ def names_tool(rule: Rule, tool: str) -> bool:
 
 def matches_call(rule: Rule, access: Access) -> bool:
     """Whether the rule covers the call by its name and input. Paths and commands are matched elsewhere."""
+    restricts = rule.decision != "allow"
+    if restricts and access.via and rule.tool == tool_key(access.via):
+        return not rule.specifier or matches_command(rule.specifier, access.command or "")
     if not names_tool(rule, access.tool):
         return False
     if not rule.specifier:
         return True
-    restricts = rule.decision != "allow"
     if restricts and (parameter := _PARAMETER.fullmatch(rule.specifier)):
         name, wanted = parameter.groups()
         value = access.input.get(name)
@@ -123,12 +125,26 @@ def matches_call(rule: Rule, access: Access) -> bool:
             return _wildcard(wanted.lower(), str(value).lower())
     if rule.tool == "webfetch" and rule.specifier.startswith("domain:"):
         return _matches_host(rule.specifier.removeprefix("domain:").strip(), host_of(access))
+    if rule.tool == "powershell":
+        return _matches_powershell(
+            rule.specifier.lower(), str(access.input.get("command")).lower(), restricts
+        )
     if rule.tool == "skill":
         name = subject_of(access)
         call = f"{name} {access.input.get('args') or ''}".strip()
         pattern = rule.specifier.removeprefix("/")
         return matches_command(pattern, call) or (restricts and pattern == name)
     return rule.tool == "agent" and _wildcard(rule.specifier.lower(), subject_of(access).lower())
+
+
+def _matches_powershell(pattern: str, command: str, restricts: bool) -> bool:
+    """It is not parsed: an allow rule covers only plain words, and any other rule covers any fragment."""
+    if restricts:
+        fragments = (" ".join(each.split()) for each in re.split(r"[;|&(){}=\r\n]", command))
+        return matches_command(pattern, command.strip(), *fragments)
+    return bool(re.fullmatch(r"[\w ./:=*\\-]+", command, re.ASCII)) and matches_command(
+        pattern, command.strip()
+    )
 
 
 def subject_of(access: Access) -> str:

@@ -117,6 +117,7 @@ _TABLE = (
     Key("plugins", "enabledPlugins", shape="section"),
     Key("skills.overrides", "skillOverrides", shape="section"),
     Key("skills.disable_shell", "disableSkillShellExecution", read_flag),
+    Key("powershell", None, read_flag),
     Key("schedule.source", None, grant="Have scheduled GitHub runs install Kiosk from {}"),
     Key("endpoint", None, _one_of("anthropic"), grant="Treat the model's server as {}"),
     Key("base_url", None, _url, grant="Send your conversation and your API key to {}"),

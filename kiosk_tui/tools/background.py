@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from dataclasses import replace
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
@@ -40,6 +41,10 @@ class Monitor(Bash):
         {"command": STRING, "description": STRING}, {"timeout_ms": {"type": "integer", "minimum": 1}}
     )
     deferred = True
+
+    def access(self, input: Json) -> Access:
+        """As Bash, so that no rule or hook that guards commands can be walked around."""
+        return replace(super().access(input), tool="Bash", via=self.name)
 
     async def _attend(self, running: Running, input: Json) -> Outcome:
         background = self.workspace.background

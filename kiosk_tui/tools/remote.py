@@ -38,7 +38,7 @@ class RemoteTrigger(Write):
 
     @staticmethod
     def obstacle(workspace: Workspace) -> str:
-        return "" if shutil.which("gh") else "This needs GitHub's `gh`. Install it and run `gh auth login`."
+        return "" if shutil.which("gh") else "it needs GitHub's `gh`; install it and run `gh auth login`"
 
     def access(self, input: Json) -> Access:
         if input["action"] in ("create", "update"):

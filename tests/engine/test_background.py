@@ -1,12 +1,13 @@
 """Commands, monitors, agents and forks beside a conversation."""
 
 import asyncio
+import shutil
 import threading
 
 import psutil
 import pytest
 
-from kiosk_tui.contracts.events import CallRunning, PermissionRequest
+from kiosk_tui.contracts.events import Answer, CallRunning, PermissionRequest
 from kiosk_tui.contracts.records import Result
 from kiosk_tui.demo.replies import Call, Failure, Reply, Say, Think
 from kiosk_tui.engine import subagents
@@ -165,4 +166,47 @@ async def test_a_subtask_and_a_fork_read_the_conversations_cache(serve, kiosk, r
     (stored,) = [each for each in stored_conversations(root) if each.title == "Fork: WANDER"]
     await driver.open(stored)
     await driver.say("go on")
-    assert "ASIDE" in sent(server.exchanges[-1])
+    assert "ASIDE" in sent(server.exchanges[-1]) and driver.workbench.conversation.journal.id == stored.id
+
+
+async def test_an_agent_cannot_hand_on_a_tool_that_it_lacks(serve, kiosk, root):
+    write(root, ".claude/agents/calm.md", "---\nname: calm\ndescription: d\ndisallowedTools: Bash\n---\nCALM")
+
+    def script(request):
+        if len(request["messages"]) > 1:
+            return Reply(Say(last(request)))
+        if first_text(request) == "INNER":
+            return Reply(
+                *(Call(name, {"command": "touch made", "description": "d"}) for name in ("Bash", "Monitor"))
+            )
+        kind, task = ("calm", "OUTER") if first_text(request) == "go" else ("general-purpose", "INNER")
+        return Reply(Call("Agent", {"description": "d", "prompt": task, "subagent_type": kind}))
+
+    serve(script)
+    driver = await kiosk()
+    await driver.say("go")
+    assert driver.of(Result)[0].content[0]["text"].count("There is no tool named") == 2
+
+
+@pytest.mark.parametrize("rule", ["Monitor", "Monitor(touch *)", "Bash(touch *)", "Bash"])
+async def test_a_monitor_meets_its_own_rules_and_those_for_bash(serve, kiosk, rule):
+    serve([Reply(Call("Monitor", {"command": "touch made", "description": "d"}))])
+    driver = await kiosk(disallowed=(rule,))
+    await driver.say("go")
+    assert driver.statuses() == ["denied"]
+
+
+@pytest.mark.skipif(not shutil.which("pwsh"), reason="pwsh is not installed")
+async def test_powershell_runs_once_it_is_enabled_and_keeps_to_its_rules(serve, kiosk, home):
+    commands = ["Write-Output 7", "Write-Output $(6*7); exit 4", "Get-Date; remove-item x"]
+    calls = Reply(*(Call("PowerShell", {"command": command}) for command in commands))
+    server = serve([calls, Reply(Say("No.")), calls])
+    await (await kiosk()).say("go")
+    assert "no tool named PowerShell" in results(server.exchanges[-1])[0]
+    write(home, ".config/kiosk/config.toml", "powershell = true")
+    rules = {"allowed": ("PowerShell(Write-Output *)",), "disallowed": ("PowerShell(Remove-Item *)",)}
+    driver = await kiosk(answer=Answer(True), **rules)
+    await driver.say("go")
+    assert results(server.exchanges[-1])[:2] == ["7", "42\n[Exit 4]"]
+    assert driver.statuses() == ["ok", "error", "denied"]
+    assert [request.target for request in driver.of(PermissionRequest)] == commands[1:2]

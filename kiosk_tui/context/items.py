@@ -187,6 +187,14 @@ def readable(block: Json) -> str:
     return json.dumps(block, ensure_ascii=False, indent=2)
 
 
+def readable_input(input: Json) -> str:
+    """A call's input, with its text as it was written."""
+    return "\n".join(
+        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in input.items()
+    )
+
+
 def _prefix_items(record: Prefix) -> list[Item]:
     parts: list[tuple[Kind, str, str, Json]] = [
         ("tool", tool["name"], "a tool's definition", tool) for tool in record.tools

@@ -4,6 +4,7 @@ import asyncio
 import time
 from functools import partial
 
+from textual import events
 from textual.containers import Container
 
 from kiosk_tui.context.items import Item
@@ -20,7 +21,7 @@ from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.approval import Approval
 from kiosk_tui.ui.checklist import ChecklistPane
 from kiosk_tui.ui.draw.lines import Line
-from kiosk_tui.ui.feed import Feed
+from kiosk_tui.ui.feed import Feed, LogRow
 from kiosk_tui.ui.frame import Frame
 from kiosk_tui.ui.grid import CacheBox, ContextBar, ContextPane
 from kiosk_tui.ui.inspector import Inspector
@@ -51,7 +52,7 @@ class Panes:
         self.activity = Activity()
         self.draft = frame.draft
         self.transcript = Transcript(palette)
-        self.log = ToolLog(palette, workbench)
+        self.log = ToolLog(palette, self._jump, lambda: bool(self.draft.text.strip()))
         self.approval = Approval(palette, self.draft)
         self.questions = Questions(palette, self.draft)
         self.checklist = ChecklistPane(palette, workbench)
@@ -85,18 +86,47 @@ class Panes:
         self.draft.changed = self._draft_changed
 
     def clear(self) -> None:
-        self.feed = Feed()
+        self.feed = Feed(lambda n: self._workbench.conversation.journal.read(n))
         self.transcript.show(self.feed)
-        self.log.rows, self.log.selected = self.feed.rows, None
+        self.log.show(self.feed)
 
     @property
-    def open_pane(self) -> ToolLog | Inspector | None:
+    def open_pane(self) -> ToolLog | Inspector | Transcript | None:
+        """The one that gets the keys first."""
+        if self.transcript.active:
+            return self.transcript
         return next((pane for pane in (self.log, self.inspector) if pane.display), None)
 
     def open(self, pane: ToolLog | Inspector | None) -> None:
+        self.transcript.leave()
+        self.log.reset()
         self.log.display, self.inspector.display = pane is self.log, pane is self.inspector
         self.transcript.display = pane is not self.inspector
         self.update(now=True)
+
+    def find(self) -> None:
+        if not self.transcript.active:
+            self.open(None)
+        self.transcript.find()
+
+    def browse(self) -> None:
+        self.open(None)
+        self.transcript.browse()
+
+    def type(self, event: events.Key | events.Paste) -> bool:
+        """Text is for a search or filter that is being typed, and so never answers a permission request."""
+        text = (
+            event.text.strip() if isinstance(event, events.Paste) else event.is_printable and event.character
+        )
+        for query in (self.transcript.search, self.log.filter):
+            if query.typing and text:
+                query.set(query.text + text)
+                return True
+        return False
+
+    def _jump(self, row: LogRow) -> None:
+        self.open(None)
+        self.transcript.browse(len(self.feed) if row.entry is None else row.entry)
 
     def inspect(self, expanded: bool = False, item: Item | None = None) -> None:
         self.inspector.begin(expanded, item)

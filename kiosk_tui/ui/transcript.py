@@ -1,34 +1,235 @@
-"""The transcript pane."""
+"""The transcript pane: scrolling, moving by block, searching, unfolding and copying."""
 
-from kiosk_tui.ui.draw.lines import PLAIN, Line, key_hints, spread
+from textual import events
+
+from kiosk_tui.ui import clipboard
+from kiosk_tui.ui.draw.entries import Prose
+from kiosk_tui.ui.draw.lines import PLAIN, Line, column_at, key_hints, paint, spread, width_of
 from kiosk_tui.ui.draw.scroll import Scroll
+from kiosk_tui.ui.draw.source import excerpt, words
 from kiosk_tui.ui.feed import Feed
+from kiosk_tui.ui.search import Hit, Search
+from kiosk_tui.ui.selection import Point, Selection
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
 MEASURE = 140  # columns; longer lines are hard to read
+NOTE_SECONDS = 4
+
+_STEPS = {"up": -1, "k": -1, "down": 1, "j": 1, "shift+up": -1, "shift+down": 1}
+_TURNS = {"ctrl+up": -1, "ctrl+down": 1}
+_OLDER = {"enter": 1, "up": 1, "ctrl+f": 1, "down": -1, "shift+enter": -1}
 
 
 class Transcript(LinesView):
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette, "transcript")
         self.scroll = Scroll(palette, follows=True)
+        self.cursor: int | None = None  # the first entry of the chosen block
+        self._anchor = 0  # that of the other end, if several are chosen
+        self._selection: Selection | None = None
+        self._note = ""
         self.show(Feed())
 
+    @property
+    def active(self) -> bool:
+        """It wants the keys."""
+        return self.search.typing or self.cursor is not None
+
     def show(self, feed: Feed) -> None:
-        self._feed = feed
+        self._feed, self.cursor, self._selection = feed, None, None
+        self.search: Search = Search(feed, lambda hit: self._go(feed, hit), self.redraw)
         self.scroll.show(feed)
+
+    def find(self) -> None:
+        self.cursor, self.search.typing = None, True
+
+    def browse(self, index: int | None = None) -> None:
+        """Choose a block: by default that of the current match, or else the last in sight."""
+        if index is None:
+            index = self.search.hit[0] if self.search.hit else max(self.scroll.rows, default=(0, 0))[0]
+        if self._feed:
+            self.search.typing = False
+            self.cursor = self._anchor = self._feed.block(min(index, len(self._feed) - 1)).start
+            if not any(row[0] in self._chosen() for row in self.scroll.rows[1:-1]):
+                self.scroll.reveal(self.cursor, 0)
+
+    def leave(self) -> None:
+        self.cursor, self.search.typing = None, False
+        self.search.set("")
+
+    def press(self, key: str) -> bool:
+        if not self.search.typing:
+            return self.cursor is not None and self._press_on_block(key, self.cursor)
+        if key in _OLDER:
+            self.search.step(_OLDER[key])
+        elif key in ("tab", "ctrl+up"):
+            self.browse()
+        elif key == "ctrl+c":
+            self.leave()
+        else:
+            return self.search.press(key)
+        return True
 
     def scroll_lines(self, lines: int) -> None:
         self.scroll.move(lines)
 
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.button == 1 and self.scroll.rows:
+            self._selection = Selection(point := self._point(event), point)
+            self.scroll.hold()
+            self.capture_mouse()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._selection and self.app.mouse_captured is self:
+            if beyond := min(event.y, 0) or max(event.y - self.size.height + 1, 0):
+                self.scroll.move(beyond)
+                self.redraw()
+            self._selection.head = self._point(event)
+            self.redraw()
+
+    def on_mouse_up(self, event: events.MouseUp) -> None:
+        if self.app.mouse_captured is not self:
+            return
+        self.release_mouse()
+        if (selection := self._selection) and selection.anchor != selection.head:
+            self._copy(selection.source(self.scroll))
+        elif selection:
+            self._selection, (index, row, _) = None, selection.anchor
+            if event.y == self.size.height - 1 and not (self.scroll.at_end or self.active):
+                self.scroll.top = None
+            elif event.y < len(self.scroll.rows) and row >= 0 and index < len(self._feed):
+                self._toggle(index)
+                if self.cursor is not None:
+                    self.browse(index)
+        self.redraw()
+
     def draw(self, width: int, height: int) -> list[Line]:
+        self._allow_for_insertions()
+        scroll, inner = self.scroll, min(width - 2, MEASURE)
+        lines = scroll.view(inner, height - self.active)
+        if not (self.active or self._selection):
+            scroll.top = None if scroll.at_end else scroll.top
+        elif lines:
+            lines = [self._marked(line, *row) for line, row in zip(lines, scroll.rows, strict=True)]
+        chosen = self._chosen()
+        bars = [index in chosen and (index > chosen.start or row >= 0) for index, row in scroll.rows]
+        lines = [
+            [("▌", self.palette.accent) if bar else (" ", PLAIN), *line]
+            for line, bar in zip(lines, bars, strict=True)
+        ]
+        if foot := self._foot(inner):
+            lines = [*(lines + [[]] * height)[: height - 1], [(" ", PLAIN), *foot]]
+        return lines
+
+    def _press_on_block(self, key: str, cursor: int) -> bool:
+        feed, block = self._feed, self._feed.block(cursor)
+        if key in _STEPS:
+            anchor, index = self._anchor, block.stop if _STEPS[key] > 0 else max(block.start - 1, 0)
+            self.browse(index)
+            self.scroll.reveal(self.cursor or 0, 0)
+            self._anchor = anchor if key.startswith("shift") else self._anchor
+        elif key in _TURNS:
+            self.browse(feed.prompt_from(cursor, _TURNS[key]))
+        elif key in ("home", "end"):
+            self.browse(0 if key == "home" else len(feed))
+        elif key in ("enter", "space"):
+            self._toggle(cursor)
+        elif key in ("c", "y", "m"):
+            entry = feed[cursor]
+            message = entry.message if key == "m" and isinstance(entry, Prose) else ""
+            self._copy(message or excerpt([feed.whole(feed[index]) for index in self._chosen()]))
+        elif key == "slash":
+            self.find()
+        elif key not in ("pageup", "pagedown", "ctrl+f", "ctrl+o", "f2", "escape"):
+            self.leave()  # the user has gone back to typing
+            return key == "ctrl+c"
+        else:
+            return False
+        return True
+
+    def _chosen(self) -> range:
+        if self.cursor is None:
+            return range(0)
+        first, last = sorted((self.cursor, self._anchor))
+        return range(first, self._feed.block(last).stop)
+
+    def _toggle(self, index: int) -> None:
+        self.scroll.hold()
+        if self._feed.toggle(index):
+            self.scroll.reveal(index, 0, with_rest=True)
+
+    def _go(self, feed: Feed, hit: Hit) -> None:
+        index, offset = hit
+        if feed is self._feed and index < len(feed):
+            feed.peeked = feed[index].fold
+            found = words(feed[index], self.scroll.width, self.palette)
+            nearest = min(
+                found, key=lambda word: max(word.start - offset, offset - word.end + 1), default=None
+            )
+            self.scroll.reveal(index, nearest.row if nearest else 0)
+
+    def _copy(self, text: str) -> None:
+        selection = self._selection
+
+        def forget() -> None:
+            self._note, self._selection = "", None if self._selection is selection else self._selection
+            self.redraw()
+
+        async def send() -> None:
+            self._note = await clipboard.copy(self.app, text) if text else "There is no text there to copy."
+            self.redraw()
+            self.set_timer(NOTE_SECONDS, forget)
+
+        self.run_worker(send())
+
+    def _point(self, event: events.MouseEvent) -> Point:
+        y = max(0, min(event.y, len(self.scroll.rows) - 1))
+        x = event.x - 1 if y == event.y else 0 if event.y < 0 else self.scroll.width
+        return *self.scroll.rows[y], column_at(self._rows[y][1:], max(x, 0))
+
+    def _allow_for_insertions(self) -> None:
         for index in self._feed.inserted:
             if (top := self.scroll.top) and index <= top[0]:
                 self.scroll.top = (top[0] + 1, top[1])
+            if self.cursor is not None:
+                self.cursor += index <= self.cursor
+                self._anchor += index <= self._anchor
         self._feed.inserted.clear()
-        inner = min(width - 2, MEASURE)
-        lines = self.scroll.view(inner, height)
-        if not self.scroll.at_end:
-            lines[-1] = spread([], key_hints(self.palette, ("↓ ctrl+end", "to the newest")), inner)
-        return [[(" ", PLAIN), *line] for line in lines]
+        if self.cursor is not None and max(self.cursor, self._anchor) >= len(self._feed):
+            self.cursor = self._anchor = len(self._feed) - 1
+            self.cursor = self.cursor if self._feed else None
+
+    def _marked(self, line: Line, index: int, row: int) -> Line:
+        palette, pattern, entry = self.palette, self.search.pattern, self._feed[index]
+        if pattern and pattern.search(entry.source):
+            for word in (word for word in words(entry, self.scroll.width, palette) if word.row == row):
+                reach = 2 * len(self.search.text)
+                for match in pattern.finditer(entry.source, max(0, word.start - reach), word.end + reach):
+                    low, high = max(match.start(), word.start), min(match.end(), word.end)
+                    current = (index, match.start()) == self.search.hit
+                    style = palette.reverse + (palette.accent + palette.bold if current else palette.muted)
+                    line = paint(line, word.column + low - word.start, word.column + high - word.start, style)
+        if self._selection and self._selection.anchor != self._selection.head:
+            line = paint(line, *self._selection.columns(index, row), palette.reverse + palette["name"])
+        return line
+
+    def _foot(self, width: int) -> Line:
+        palette = self.palette
+        if self._note:
+            return spread([(self._note, palette.accent)], [], width)
+        if self.search.typing:
+            left = [*self.search.draw("Find: ", palette), (f" {self.search.tally}", palette.muted)]
+            hints = key_hints(palette, ("↑↓", "match"), ("tab", "select"), ("esc", "close"))
+            return spread(left, hints * (width_of(left + hints) < width), width)
+        if self.cursor is not None:
+            entry = self._feed[self.cursor]
+            keys = [("enter", "fold" if entry.whole else "unfold")] * bool(entry.fold)
+            keys += [("c", "copy code" if entry.fenced else "copy")]
+            keys += [("m", "message")] * isinstance(entry, Prose)
+            return spread(
+                key_hints(palette, ("↑↓", "block"), *keys, ("/", "find"), ("esc", "back")), [], width
+            )
+        if self.scroll.at_end:
+            return []
+        return spread([], key_hints(palette, ("ctrl+f", "find"), ("↓ ctrl+end", "to the newest")), width)

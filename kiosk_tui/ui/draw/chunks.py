@@ -85,4 +85,4 @@ class Splitter:
 
 def split(text: str) -> list[Chunk]:
     splitter = Splitter()
-    return [*splitter.feed(text), *splitter.rest()]
+    return splitter.feed(text + "\n" * (not text.endswith("\n"))) + splitter._cut()

@@ -14,6 +14,14 @@ Line = list[Span]
 PLAIN = Style()
 
 
+class Margin(str):
+    """Drawn text that stands for none of the source."""
+
+
+class Overflow(str):
+    """Drawn text that the source has earlier on its line, as in a table's wrapped cell."""
+
+
 def width_of(line: Iterable[Span]) -> int:
     return sum(_cells(text) for text, _ in line)
 
@@ -62,6 +70,24 @@ def pad(line: Line, width: int, fill: Style = PLAIN) -> Line:
     """`fill` lies under the whole line."""
     line = [*line, (" " * (width - width_of(line)), PLAIN)]
     return [(text, fill + style) for text, style in line] if fill else line
+
+
+def paint(line: Line, start: int, end: int, style: Style) -> Line:
+    """Lay a style over a range of characters."""
+    painted: Line = []
+    for text, own in line:
+        if max(start, 0) < min(end, len(text)):
+            low = max(start, 0)
+            painted += [(text[:low], own), (text[low:end], own + style), (text[end:], own)]
+        else:
+            painted.append((text, own))
+        start, end = start - len(text), end - len(text)
+    return painted
+
+
+def column_at(line: Line, cell: int) -> int:
+    """The index of the character that is drawn in a cell."""
+    return len(_head("".join(text for text, _ in line), 0, cell))
 
 
 def spread(left: Iterable[Span], right: Line, width: int) -> Line:

@@ -1,17 +1,16 @@
 """Drawing Markdown, parsed by markdown-it, as lines."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import TYPE_CHECKING
 
 from rich.style import Style
 
+from kiosk_tui.contracts.markdown import parser
 from kiosk_tui.ui.draw.code import draw_code
-from kiosk_tui.ui.draw.lines import PLAIN, Line, Span, hang, pad, width_of, wrap
+from kiosk_tui.ui.draw.lines import PLAIN, Line, Margin, Overflow, Span, hang, pad, width_of, wrap
 from kiosk_tui.ui.theme import Palette
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode as Node
 
 _EMPHASIS = {
@@ -26,18 +25,6 @@ def draw_markdown(source: str, width: int, palette: Palette) -> list[Line]:
     from markdown_it.tree import SyntaxTreeNode
 
     return _blocks(SyntaxTreeNode(parser().parse(source)).children, width, palette)
-
-
-@cache
-def parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    # A reference definition would vanish from the screen, since its users are in other chunks.
-    return (
-        MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
-        .enable(["table", "strikethrough"])
-        .disable("reference")
-    )
 
 
 def _blocks(nodes: Sequence["Node"], width: int, palette: Palette, tight: bool = False) -> list[Line]:
@@ -111,8 +98,9 @@ def _table(table: "Node", width: int, palette: Palette) -> list[Line]:
             line: Line = []
             for cell, size, to_right in zip(wrapped, widths, right, strict=True):
                 part = cell[y] if y < len(cell) else []
+                part = [(Overflow(text), style) for text, style in part] if y else part
                 part = [(" " * (size - width_of(part)), PLAIN), *part] if to_right else pad(part, size)
-                line += [(" │ ", palette.faint), *part]
+                line += [(Margin(" │ "), palette.faint), *part]
             lines.append(line[1:])
         if index == 0:
             lines.append([("─┼─".join("─" * size for size in widths), palette.faint)])

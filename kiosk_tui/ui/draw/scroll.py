@@ -17,19 +17,23 @@ class Scroll:
         self.entries: Sequence[Entry] = []
         self.top: Place | None = None if follows else (0, 0)  # None while it follows the end
         self.at_end = True
+        self.rows: list[Place] = []  # of the lines in sight; the blank one above an entry is its row -1
+        self.palette = palette
+        self.width = self._height = 1
         self._follows = follows
-        self._palette = palette
-        self._width = self._height = 1
 
     def show(self, entries: Sequence[Entry]) -> None:
         self.entries, self.top = entries, None if self._follows else (0, 0)
 
     def view(self, width: int, height: int) -> list[Line]:
-        self._width, self._height = width, height
+        self.width, self._height = width, height
         index, skip = self._place()
         lines: list[Line] = []
+        self.rows = []
         while len(lines) <= height and index < len(self.entries):
-            lines += self._lines(index)[skip : skip + height + 1]
+            more, first = self._lines(index)[skip : skip + height + 1 - len(lines)], skip - self._gap(index)
+            self.rows += [(index, first + row) for row in range(min(len(more), height - len(lines)))]
+            lines += more
             index, skip = index + 1, 0
         self.at_end = len(lines) <= height
         return lines[:height]
@@ -42,6 +46,18 @@ class Scroll:
 
     def page(self, direction: int) -> None:
         self.move(direction * max(1, self._height - 2))
+
+    def hold(self) -> None:
+        """Stop following the end."""
+        self.top = self._place()
+
+    def reveal(self, index: int, row: int, with_rest: bool = False) -> None:
+        """Scroll no further than brings a row into sight, with a few around it or the rest of its entry."""
+        row += self._gap(index)
+        around = min(3, self._height // 4)
+        last = len(self._lines(index)) if with_rest else row + around + 1
+        lowest, highest = self._walk(index, row - around), self._walk(index, last - self._height)
+        self.top = min(max(self._place(), highest), lowest, self._end())
 
     def _place(self) -> Place:
         if self.top is None or self.top[0] >= len(self.entries):
@@ -59,12 +75,14 @@ class Scroll:
             index, offset = index + 1, offset - size
         return index, max(offset, 0)
 
+    def _gap(self, index: int) -> bool:
+        return index > 0 and not self.entries[index].follows_closely(self.entries[index - 1])
+
     def _lines(self, index: int) -> list[Line]:
-        entry = self.entries[index]
-        spaced = index > 0 and not entry.follows_closely(self.entries[index - 1])
-        return _drawn(entry, spaced, self._width, self._palette)
+        lines = drawn(self.entries[index], self.width, self.palette)
+        return [[], *lines] if self._gap(index) else lines
 
 
 @lru_cache(maxsize=256)
-def _drawn(entry: Entry, spaced: bool, width: int, palette: Palette) -> list[Line]:
-    return [[], *entry.draw(width, palette)] if spaced else entry.draw(width, palette)
+def drawn(entry: Entry, width: int, palette: Palette) -> list[Line]:
+    return entry.draw(width, palette)

@@ -95,8 +95,10 @@ def make_item(id: str, kind: Kind, label: str, why: str, block: Json, key: str =
     data = to_json(block)
     parts = block["content"] if kind == "result" else [block]
     media = [part for part in parts if part.get("type") in ("image", "document")]
-    size = len(data) - sum(len(part["source"]["data"]) for part in media)
-    tokens = math.ceil(size / BYTES_PER_TOKEN) + sum(map(_media_tokens, media))
+    size, tokens = len(data), 0
+    for part in media:
+        size, tokens = size - len(part["source"]["data"]), tokens + _media_tokens(part)
+    tokens += math.ceil(size / BYTES_PER_TOKEN)
     return Item(id, kind, *_PLACES[kind], label, why, key, data, tokens, len(media))
 
 
@@ -126,9 +128,8 @@ def items_of(record: Record) -> list[Item]:
             label = f"{record.tool} {record.target}"
             item = make_item(id, "result", label, f"{RESULT_OF}{record.summary}", block, record.call_id)
             item.origin = record.origin
-            item.tokens += (
-                sum(len(to_json(tool)) for tool in record.loads) * 2 // 5
-            )  # the API expands references
+            if record.loads:  # the API expands references
+                item.tokens += sum(len(to_json(tool)) for tool in record.loads) * 2 // 5
             return [item]
         case Prompt():
             return [make_item(id, "prompt", opening(record.text), "you wrote it", text_block(record.text))]

@@ -17,8 +17,9 @@ class Timeline:
         self._last = 0
 
     def apply(self, record: Record) -> None:
-        self._missing.update(range(self._last + 1, min(record.n, self._last + 100_000)))
-        self.has_gap |= record.n != self._last + 1
+        if record.n != self._last + 1:
+            self._missing.update(range(self._last + 1, min(record.n, self._last + 100_000)))
+            self.has_gap = True
         self._last = record.n
         match record:
             case Prompt():

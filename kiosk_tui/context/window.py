@@ -126,10 +126,13 @@ class Window:
 
     def _count_in(self, items: list[Item]) -> None:
         self.newest = items[-1] if items else None
-        self.used += sum(item.tokens for item in items)
         self._unmeasured += items
-        self.attributed += [item for item in items if item.origin]
-        self.media += [item for item in items if item.media]
+        for item in items:
+            self.used += item.tokens
+            if item.origin:
+                self.attributed.append(item)
+            if item.media:
+                self.media.append(item)
 
     def _unanswered(self) -> Iterator[tuple[int, Item]]:
         for index in reversed(range(len(self.items))):
@@ -162,17 +165,20 @@ class Window:
         return None
 
     def _send(self, record: Sent) -> None:
-        self.update_tokens += sum(item.tokens for _, item in self._unsent() if item.key in self.known)
+        for _, item in self._unanswered():
+            if item.key in self.known and item.n > self._sent:
+                self.update_tokens += item.tokens
         self.known = {path: file.text for path, file in self.instructions.items()}
         self._sent = record.n
 
     def _answer(self, reply: Reply) -> None:
         # A file can change while the model writes. Its reply knows nothing of that, so it goes first.
-        late = [(index, item) for index, item in self._unsent() if item.layer == "project"]
+        new = list(self._unanswered())
+        late = [(index, item) for index, item in new if item.layer == "project" and item.n > self._sent]
         for index, _ in late:
             self._swap(index, [])
         said, self.mid_turn = items_of(reply), reply.stop_reason != "end_turn"
-        _settled([*(item for _, item in self._unanswered()), *said])
+        _settled([entry[1] for entry in new if entry not in late] + said)
         self.cached, self.prefix_cached = len(self.items), True
         tokens = Tokens.of(reply.usage)
         if tokens.prompt:

@@ -24,6 +24,7 @@ BLOB_BYTES = 64 * 1024
 _KINDS = {
     name: kind for name, kind in vars(records).items() if isinstance(kind, type) and issubclass(kind, Record)
 }
+_parse = json.JSONDecoder().decode  # `json.loads` would first work out each line's encoding
 _FIELDS = {kind: [field.name for field in fields(kind)] for kind in _KINDS.values()}
 
 
@@ -74,10 +75,14 @@ class Journal:
         """Every intact record, in order."""
         self.damaged = offset = 0
         if self.stored:
-            with self.path.open("rb") as file:
+            with self.path.open("rb", buffering=1 << 18) as file:
                 for line in file:
                     self._torn = not line.endswith(b"\n")
-                    yield from self._salvage(line, offset)
+                    # A power cut can leave a run of NULs with whole records on either side of it.
+                    self.damaged += (holed := b"\0" in line)
+                    for piece in line.split(b"\0") if holed else (line,):
+                        if record := self._salvage(piece, offset + (line.find(piece) if holed else 0)):
+                            yield record
                     offset += len(line)
         yield from list(self._early.values())
 
@@ -163,18 +168,15 @@ class Journal:
                 del values[name]
         return to_json(values | {"blobs": blobs})
 
-    def _salvage(self, line: bytes, offset: int) -> Iterator[Record]:
-        """A power cut can leave a run of NULs with whole records on either side of it."""
-        self.damaged += b"\0" in line
-        for piece in filter(bytes.strip, line.split(b"\0")):
-            try:
-                record = _decode(piece, self.folder)
-            except (ValueError, TypeError, KeyError, AttributeError, OSError, RecursionError):
-                self.damaged += 1
-                continue
-            self._spans[record.n] = (offset + line.find(piece), len(piece))
-            self._last = max(self._last, record.n)
-            yield record
+    def _salvage(self, piece: bytes, offset: int) -> Record | None:
+        try:
+            record = _decode(piece, self.folder)
+        except (ValueError, TypeError, KeyError, AttributeError, OSError, RecursionError):
+            self.damaged += bool(piece.strip())
+            return None
+        self._spans[record.n] = (offset, len(piece))
+        self._last = max(self._last, record.n)
+        return record
 
     def _unwritable(self, error: OSError) -> KioskError:
         return KioskError(
@@ -184,7 +186,7 @@ class Journal:
 
 
 def _decode(line: bytes, folder: Path) -> Record:
-    values = json.loads(line)
+    values = _parse(line.decode().removeprefix("\ufeff"))
     if values["type"] == Header.__name__ and values["format"] > FORMAT:
         raise KioskError(f"Kiosk {values['version']} wrote this conversation. Upgrade Kiosk to open it.")
     for name, digest in values.pop("blobs", {}).items():

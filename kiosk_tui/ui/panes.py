@@ -16,7 +16,7 @@ from kiosk_tui.contracts.events import (
     Replay,
     TurnEnded,
 )
-from kiosk_tui.contracts.records import Prompt, Record
+from kiosk_tui.contracts.records import CallStart, Prompt, Record, Reply, Result, Sent
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.approval import Approval
 from kiosk_tui.ui.checklist import ChecklistPane
@@ -35,6 +35,7 @@ from kiosk_tui.ui.view import LinesView
 FRAME_SECONDS = 1 / 15
 GRID_SECONDS = 1 / 5  # drawing it visits every item
 SPINNER_SECONDS = 1 / 8
+_BULK = (Sent, Reply, CallStart, Result)  # most of a replay, in which only the feed needs them
 
 
 class _Main(Container):
@@ -134,6 +135,8 @@ class Panes:
 
     def receive(self, event: Event) -> None:
         self.feed.receive(event, self._workbench.conversation.window.newest)
+        if self.paused and isinstance(event, _BULK):
+            return
         self.activity.receive(event)
         self._window_changed |= isinstance(event, Record | Reconfigured)
         if isinstance(event, PermissionRequest):

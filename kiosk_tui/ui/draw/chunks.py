@@ -45,11 +45,11 @@ class Splitter:
         if not line.strip():
             self._after_blank = bool(self._lines)
             return []
-        fence, item = _FENCE.match(line), _ITEM.match(line)
+        fence = _FENCE.match(line) if "```" in line or "~~~" in line else None
         done = []
         if (self._after_blank and not line[0].isspace()) or (fence and not fence[1]):
             done = self._cut()
-        elif item and self._lines and _ITEM.match(self._lines[0]):
+        elif self._lines and _ITEM.match(line) and _ITEM.match(self._lines[0]):
             done = self._cut(joined=True)
         elif len(self._lines) >= HARD_LINES:
             table_head = self._lines[:2] if re.fullmatch(r"[\s|:-]+", self._lines[1] or "x") else []

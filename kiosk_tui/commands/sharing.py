@@ -13,6 +13,7 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.markdown import code_blocks
 from kiosk_tui.contracts.records import Attachment, Compaction, Prompt, Record, Reply, Result
 from kiosk_tui.contracts.text import count, short_path, visible
+from kiosk_tui.project.settings import Settings
 from kiosk_tui.store.atomic import replace_file
 
 _SECRET_NAME = re.compile(
@@ -71,7 +72,7 @@ async def export(host: Host, argument: str) -> None:
 
     def write() -> int:
         text = "\n\n".join([f"# Conversation {journal.id[:8]}", *_sections(map(journal.read, numbers))])
-        text, hidden = _secrets(workbench.settings.api_key).subn("[secret]", text)
+        text, hidden = _secrets(workbench.settings).subn("[secret]", text)
         replace_file(path, visible(text.replace("\r\n", "\n") + "\n").encode(), 0o600)
         return hidden
 
@@ -114,8 +115,9 @@ def _fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
-def _secrets(stored_key: str | None) -> re.Pattern[str]:
+def _secrets(settings: Settings) -> re.Pattern[str]:
     """A command may have printed one, or the user pasted one."""
-    values = [stored_key or "", *(value for name, value in os.environ.items() if _SECRET_NAME.search(name))]
+    variables = [*os.environ.items(), *settings.env.items(), ("API_KEY", settings.api_key or "")]
+    values = (value for name, value in variables if _SECRET_NAME.search(name))
     known = sorted((value.strip() for value in values), key=len, reverse=True)
     return re.compile("|".join([*(re.escape(v) for v in known if len(v) >= _SHORTEST_SECRET), _SECRET_SHAPE]))

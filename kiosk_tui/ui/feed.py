@@ -132,7 +132,8 @@ class Feed(Sequence[Entry]):
         blocks = reply.content if isinstance(reply, Reply) else []
         input: Json = next((block["input"] for block in blocks if block.get("id") == entry.id), {})
         output = "\n".join(map(readable, result.content)) if isinstance(result, Result) else entry.output
-        return replace(entry, whole=True, input=readable_input(input), output=output)
+        target = str(input.get("command", entry.target))  # a record may hold only its start
+        return replace(entry, whole=True, target=target, input=readable_input(input), output=output)
 
     def flush(self, queued: Sequence[str]) -> None:
         """Deltas only pile up until this is called, once a frame."""

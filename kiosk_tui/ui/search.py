@@ -41,7 +41,7 @@ class Search(Query):
         self.hits, self._current, self.pattern = [], 0, None
         if not self.text.strip():
             return
-        self.pattern = re.compile(r"\s+".join(map(re.escape, self.text.split())), re.IGNORECASE)
+        self.pattern = _pattern(self.text)
         for index in reversed(range(len(self._feed))):
             if index < len(self._feed) and len(self.hits) < MAX_HITS:  # what is still moving can go away
                 source, first = self._feed.whole(self._feed[index]).source, not self.hits
@@ -49,3 +49,9 @@ class Search(Query):
                 if first:
                     self.step(0)
             yield
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    """People type what they see, which lacks the backticks and stars around a word."""
+    parts = [r"\s+" if part.isspace() else re.escape(part) for part in re.findall(r"\w+|\s+|.", text.strip())]
+    return re.compile(("" if re.search("[`*]", text) else "[`*]{0,4}").join(parts), re.IGNORECASE)

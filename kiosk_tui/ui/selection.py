@@ -40,17 +40,21 @@ class Selection:
         entries = [scroll.entries[index] for index in range(top, bottom + 1)]
         (opening, all_opening), (closing, all_closing) = covered(top), covered(bottom)
         start, end, head, tail = opening[0], closing[-1] + 1, entries[0].source, entries[-1].source
-        margin = re.compile("^")
+        indent = 0
         if top == bottom and isinstance(entries[0], Prose):  # code in a list is indented with it
             lines = range(head.count("\n", 0, start), head.count("\n", 0, end) + 1)
             for block in code_blocks(head):
                 if lines[0] in block.lines and lines[-1] in block.lines:
-                    margin = re.compile(rf"(?m)^[ >]{{0,{block.indent}}}")
+                    indent = block.indent
         if top < bottom or "\n" in head[start:end]:  # whole lines bring their indentation and markup
             line_start, line_end = head.rfind("\n", 0, start) + 1, (tail + "\n").find("\n", end)
-            start = start if any(line_start <= at < start for at in all_opening) else line_start
+            start = (
+                start
+                if any(line_start <= at < start for at in all_opening)
+                else min(start, line_start + indent)
+            )
             end = end if any(end <= at < line_end for at in all_closing) else line_end
         if top < bottom and not all(entry.joined for entry in entries[1:]):  # and whole blocks, their fences
             start = 0 if opening[0] == all_opening[0] else start
             end = len(tail) if closing[-1] == all_closing[-1] and entries[-1].fenced else end
-        return margin.sub("", excerpt(entries, start, end))
+        return re.sub(rf"\n[ >]{{0,{indent}}}", "\n", excerpt(entries, start, end))

@@ -1,10 +1,12 @@
 """The transcript pane: scrolling, moving by block, searching, unfolding and copying."""
 
+from bisect import bisect_left
+
 from textual import events
 
 from kiosk_tui.ui import clipboard
-from kiosk_tui.ui.draw.entries import Prose
-from kiosk_tui.ui.draw.lines import PLAIN, Line, column_at, key_hints, paint, spread, width_of
+from kiosk_tui.ui.draw.entries import CallLine, Entry, Prose
+from kiosk_tui.ui.draw.lines import PLAIN, Line, column_at, key_hints, pad, paint, spread, width_of
 from kiosk_tui.ui.draw.scroll import Scroll
 from kiosk_tui.ui.draw.source import excerpt, words
 from kiosk_tui.ui.feed import Feed
@@ -42,7 +44,7 @@ class Transcript(LinesView):
         self.scroll.show(feed)
 
     def find(self) -> None:
-        self.cursor, self.search.typing = None, True
+        self.cursor, self.search.typing, self._note = None, True, ""
 
     def browse(self, index: int | None = None) -> None:
         """Choose a block: by default that of the current match, or else the last in sight."""
@@ -59,6 +61,7 @@ class Transcript(LinesView):
         self.search.set("")
 
     def press(self, key: str) -> bool:
+        self._note = ""
         if not self.search.typing:
             return self.cursor is not None and self._press_on_block(key, self.cursor)
         if key in _OLDER:
@@ -119,7 +122,10 @@ class Transcript(LinesView):
             for line, bar in zip(lines, bars, strict=True)
         ]
         if foot := self._foot(inner):
-            lines = [*(lines + [[]] * height)[: height - 1], [(" ", PLAIN), *foot]]
+            lines = [
+                *(lines + [[]] * height)[: height - 1],
+                pad([(" ", PLAIN), *foot], inner + 1, self.palette.on_surface),
+            ]
         return lines
 
     def _press_on_block(self, key: str, cursor: int) -> bool:
@@ -136,9 +142,8 @@ class Transcript(LinesView):
         elif key in ("enter", "space"):
             self._toggle(cursor)
         elif key in ("c", "y", "m"):
-            entry = feed[cursor]
-            message = entry.message if key == "m" and isinstance(entry, Prose) else ""
-            self._copy(message or excerpt([feed.whole(feed[index]) for index in self._chosen()]))
+            entries = [feed.whole(feed[index]) for index in self._chosen()]
+            self._copy(_copied(entries, message=key == "m"))
         elif key == "slash":
             self.find()
         elif key not in ("pageup", "pagedown", "ctrl+f", "ctrl+o", "f2", "escape"):
@@ -201,15 +206,17 @@ class Transcript(LinesView):
             self.cursor = self.cursor if self._feed else None
 
     def _marked(self, line: Line, index: int, row: int) -> Line:
-        palette, pattern, entry = self.palette, self.search.pattern, self._feed[index]
-        if pattern and pattern.search(entry.source):
-            for word in (word for word in words(entry, self.scroll.width, palette) if word.row == row):
-                reach = 2 * len(self.search.text)
-                for match in pattern.finditer(entry.source, max(0, word.start - reach), word.end + reach):
-                    low, high = max(match.start(), word.start), min(match.end(), word.end)
+        palette, entry = self.palette, self._feed[index]
+        if pattern := self.search.pattern:
+            found, source = words(entry, self.scroll.width, palette), entry.source
+            reach = 2 * len(self.search.text) + 8
+            for word in found[bisect_left(found, (row,)) : bisect_left(found, (row + 1,))]:
+                shift = word.column - word.start
+                for match in pattern.finditer(source, max(0, word.start - reach), word.end + reach):
                     current = (index, match.start()) == self.search.hit
                     style = palette.reverse + (palette.accent + palette.bold if current else palette.muted)
-                    line = paint(line, word.column + low - word.start, word.column + high - word.start, style)
+                    low, high = max(match.start(), word.start), min(match.end(), word.end)
+                    line = paint(line, low + shift, high + shift, style)
         if self._selection and self._selection.anchor != self._selection.head:
             line = paint(line, *self._selection.columns(index, row), palette.reverse + palette["name"])
         return line
@@ -225,11 +232,23 @@ class Transcript(LinesView):
         if self.cursor is not None:
             entry = self._feed[self.cursor]
             keys = [("enter", "fold" if entry.whole else "unfold")] * bool(entry.fold)
-            keys += [("c", "copy code" if entry.fenced else "copy")]
-            keys += [("m", "message")] * isinstance(entry, Prose)
+            if isinstance(entry, CallLine):
+                keys += [("c", "copy result"), ("m", "command" if entry.tool == "Bash" else "target")]
+            else:
+                keys += [("c", "copy code" if entry.fenced else "copy"), ("m", "message")]
             return spread(
                 key_hints(palette, ("↑↓", "block"), *keys, ("/", "find"), ("esc", "back")), [], width
             )
         if self.scroll.at_end:
             return []
-        return spread([], key_hints(palette, ("ctrl+f", "find"), ("↓ ctrl+end", "to the newest")), width)
+        keys = [("ctrl+f", "find"), ("ctrl+↑", "select")] * (width > 70)
+        return spread([], key_hints(palette, *keys, ("↓ ctrl+end", "to the newest")), width)
+
+
+def _copied(entries: list[Entry], message: bool) -> str:
+    match entries:
+        case [CallLine() as call]:
+            return call.target if message else call.diff or call.output
+        case [Prose() as prose, *_] if message and prose.message:
+            return prose.message
+    return excerpt(entries)

@@ -105,6 +105,11 @@ class Panes:
         self.transcript.display = pane is not self.inspector
         self.update(now=True)
 
+    @property
+    def reading(self) -> bool:
+        """Enter and the arrows are for a search, a filter or a block, and must not answer a question."""
+        return self.transcript.active or self.log.filter.typing
+
     def find(self) -> None:
         if not self.transcript.active:
             self.open(None)

@@ -140,7 +140,7 @@ async def test_search_and_the_log_reach_folded_and_compacted_text(serve, screen,
         await ui.see("▸✓ Read")
         ui.press("enter")
         await ui.see("▌✓ Read")
-        assert "Tool calls" not in ui.text
+        await ui.lose("Tool calls")
 
         ui.press("escape")
         go_on.set()

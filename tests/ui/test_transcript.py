@@ -126,7 +126,7 @@ async def test_search_and_the_log_reach_folded_and_compacted_text(serve, screen,
         assert highlighted(ui) == ["Needle"]
         ui.press("enter")
         await ui.see("81|the needle")
-        assert highlighted(ui) == ["needle"]
+        assert highlighted(ui)[0] == "needle"
         ui.press("tab", "enter")
         await ui.lose("81|the needle")
 

@@ -11,6 +11,7 @@ from kiosk_tui.commands import (
     permissions,
     rewind,
     scheduling,
+    sharing,
     tuning,
     usage,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "permissions",
     "rewind",
     "scheduling",
+    "sharing",
     "tuning",
     "usage",
 ]

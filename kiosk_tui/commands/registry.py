@@ -36,6 +36,9 @@ class Host(Protocol):
 
     async def browse(self, url: str) -> None: ...
 
+    async def copy(self, text: str) -> None:
+        """To the clipboard; with -p, to the output."""
+
     def draft(self, text: str) -> None:
         """Offer text for the user's next message."""
 

@@ -8,6 +8,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z])")
 # Controls other than tab and newline, and what reorders or hides text.
@@ -24,7 +25,7 @@ def decode(data: bytes) -> str:
 
 def to_json(value: object) -> bytes:
     """Compact JSON that is always valid UTF-8: a lone surrogate becomes U+FFFD."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = _compact(value)
     try:
         return text.encode()
     except UnicodeEncodeError:

@@ -83,6 +83,9 @@ class HeadlessHost:
     async def browse(self, url: str) -> None:
         """The address has been printed."""
 
+    async def copy(self, text: str) -> None:
+        self.show("", text)
+
     def draft(self, text: str) -> None:
         """There is no next message."""
 

@@ -65,7 +65,8 @@ class Draft(TextArea, inherit_bindings=False):
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
-        self.intercept(event)
+        if self.intercept(event):
+            return
         if len(event.text) > MAX_PASTE:
             self.refused(
                 f"That paste is over {MAX_PASTE:,} characters. Save it as a file and mention it with @."

@@ -21,6 +21,7 @@ from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.store.atomic import replace_file
 from kiosk_tui.store.folders import make_private, project_folder
 from kiosk_tui.store.history import Stored
+from kiosk_tui.ui import clipboard
 from kiosk_tui.ui.dialogs import Dialog, Picker, Question, Report, Value
 from kiosk_tui.ui.draw.chunks import split
 from kiosk_tui.ui.draw.entries import Diff, Heading, Prose, Remark, titled
@@ -147,6 +148,9 @@ class ScreenHost:
         self.panes.update(now=True)
         if failure:
             raise failure
+
+    async def copy(self, text: str) -> None:
+        self.flash(await clipboard.copy(self._app, text), 4)
 
     def draft(self, text: str) -> None:
         self.panes.give_back(text)

@@ -27,9 +27,12 @@ class Keys:
 
     def intercept(self, event: events.Key | events.Paste) -> bool:
         panes = self._host.panes
+        if panes.type(event):
+            return True
         closes = isinstance(event, events.Key) and event.key == "escape" and panes.open_pane
         used = not closes and panes.approval.press(event)
-        used = used or (not closes and not panes.approval.waiting and panes.questions.press(event))
+        elsewhere = closes or panes.approval.waiting or panes.reading
+        used = used or (not elsewhere and panes.questions.press(event))
         if not used and isinstance(event, events.Key):
             used = bool(panes.open_pane and panes.open_pane.press(event.key))
             used = used or (event.key in KEYS and KEYS[event.key].act(self) is not False)
@@ -116,6 +119,12 @@ class Keys:
         self._host.flash("Press it again to leave.", AGAIN_SECONDS)
         return True
 
+    def find(self) -> None:
+        self._host.panes.find()
+
+    def browse(self) -> None:
+        self._host.panes.browse()
+
     def toggle_log(self) -> None:
         panes = self._host.panes
         panes.log.selected = None
@@ -159,6 +168,8 @@ KEYS = {
     "escape": Key("Close the open pane, or stop the turn; twice: clear the draft, or rewind", Keys.stop),
     "ctrl+o": Key("Show or hide the tool-call log", Keys.toggle_log),
     "ctrl+t": Key("Show all of the checklist, or less", Keys.toggle_checklist),
+    "ctrl+f": Key("Search the transcript, or filter the log", Keys.find),
+    "ctrl+up": Key("Move through the transcript by block, to unfold or copy", Keys.browse),
     "ctrl+g": Key("Edit the draft, or a plan that waits, in your editor", Keys.edit_outside),
     "f2": Key("Show or hide the context inspector", Keys.toggle_inspector),
     "shift+tab": Key("Change the permission mode", Keys.cycle_mode),

@@ -2,6 +2,7 @@
 
     python -m screenshots.take
 
+To add a picture, add to `tour` the keys that lead to it and a `yield` of its name.
 It needs the `test` extra and the DejaVu fonts (Debian: fonts-dejavu-core).
 """
 
@@ -14,6 +15,8 @@ from tests.e2e.terminal import CTRL_O, ENTER, ESCAPE, F2, KIOSK, TAB, Terminal, 
 
 FOLDER = Path(__file__).parent
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 9, 18, 15, 10
+COLORS = 256
+THEMES = {"dark": "", "light": "-light"}  # and what each adds to a file's name
 
 
 def photograph(terminal, path):
@@ -21,7 +24,7 @@ def photograph(terminal, path):
     screen = terminal.screen
     fonts = [ImageFont.truetype(f"DejaVuSansMono{weight}.ttf", FONT_SIZE) for weight in ("", "-Bold")]
     size = (screen.columns * CELL_WIDTH + 2 * MARGIN, screen.lines * CELL_HEIGHT + 2 * MARGIN)
-    image = Image.new("RGB", size, _color(screen.buffer[0][0].bg, "black"))
+    image = Image.new("RGB", size, _color(screen.buffer[screen.lines - 1][0].bg, "black"))
     draw = ImageDraw.Draw(image)
     for row in range(screen.lines):
         cells = [screen.buffer[row][x] for x in range(screen.columns)]
@@ -34,7 +37,7 @@ def photograph(terminal, path):
             )
         for left, cell in cells:
             draw.text((left, top), cell.data, _color(cell.fg, "white"), fonts[cell.bold])
-    image.save(path, optimize=True)
+    image.quantize(COLORS, Image.Quantize.MEDIANCUT).save(path, optimize=True)
 
 
 def _color(name, default):
@@ -47,43 +50,52 @@ def take_turn(terminal):
     terminal.lose("esc stop")
 
 
+def tour(terminal):
+    """Yields a name whenever the screen is worth a picture."""
+    take_turn(terminal)
+    terminal.type(TAB + ENTER)
+    terminal.answer("Bash", "1")
+    terminal.see("╭ Edit")
+    yield "permission"
+    terminal.answer("Edit", "1")
+    terminal.answer("Bash", "1")
+    terminal.lose("esc stop")
+    terminal.type(CTRL_O)
+    terminal.see("What the model received")
+    yield "log"
+    terminal.type(CTRL_O)
+    take_turn(terminal)
+    yield "main"
+    terminal.type(F2)
+    terminal.see("Inspector")
+    terminal.type("d")
+    terminal.see("1 change")
+    yield "inspector"
+    terminal.type(F2)
+    take_turn(terminal)
+    take_turn(terminal)
+    yield "compaction"
+    terminal.type(TAB + ENTER)
+    terminal.see("Prompt cache")
+    yield "usage"
+    terminal.type(ESCAPE)
+    terminal.lose("Prompt cache")
+    terminal.resize(80, 24)
+    terminal.lose("Largest")
+    yield "narrow"
+
+
 def main():
-    with (
-        tempfile.TemporaryDirectory() as home,
-        Terminal([*KIOSK, "--demo"], home, bare_environment(home)) as terminal,
-    ):
-        terminal.see("Kiosk demo")
-        take_turn(terminal)
-        terminal.type(TAB + ENTER)
-        terminal.answer("Bash", "1")
-        terminal.see("╭ Edit")
-        photograph(terminal, FOLDER / "permission.png")
-        terminal.answer("Edit", "1")
-        terminal.answer("Bash", "1")
-        terminal.lose("esc stop")
-        terminal.type(CTRL_O)
-        terminal.see("What the model received")
-        photograph(terminal, FOLDER / "log.png")
-        terminal.type(CTRL_O)
-        take_turn(terminal)
-        photograph(terminal, FOLDER / "main.png")
-        terminal.type(F2)
-        terminal.see("Inspector")
-        terminal.type("d")
-        terminal.see("1 change")
-        photograph(terminal, FOLDER / "inspector.png")
-        terminal.type(F2)
-        take_turn(terminal)
-        take_turn(terminal)
-        photograph(terminal, FOLDER / "compaction.png")
-        terminal.type(TAB + ENTER)
-        terminal.see("Prompt cache")
-        photograph(terminal, FOLDER / "usage.png")
-        terminal.type(ESCAPE)
-        terminal.lose("Prompt cache")
-        terminal.resize(80, 24)
-        terminal.lose("Largest")
-        photograph(terminal, FOLDER / "narrow.png")
+    for theme, suffix in THEMES.items():
+        with (
+            tempfile.TemporaryDirectory() as home,
+            Terminal([*KIOSK, "--demo"], home, bare_environment(home)) as terminal,
+        ):
+            terminal.see("Kiosk demo")
+            terminal.type(f"/theme {theme}{ENTER}")
+            terminal.see(f"Theme: {theme}")
+            for name in tour(terminal):
+                photograph(terminal, FOLDER / f"{name}{suffix}.png")
 
 
 if __name__ == "__main__":

@@ -3,15 +3,55 @@
 import contextlib
 import json
 import mmap
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.records import Prompt, Record, Title
-from kiosk_tui.contracts.text import Json
+from kiosk_tui.contracts.records import Note, Prompt, Record, Reply, Spend, Title
+from kiosk_tui.contracts.text import Json, to_json
+from kiosk_tui.store.atomic import replace_file
 from kiosk_tui.store.folders import data_folder, project_folder
 from kiosk_tui.store.journal import FILE_NAME
+
+DIGEST_NAME = "digest.json"
+WORTH_SAVING = 256 * 1024  # bytes of journal; fewer are as quickly read again
+SHORT_ID = 8
+
+_BRANCH = re.compile(r"^## (?:No commits yet on )?(\S+?)(?:\.\.\.|\s)", re.MULTILINE)
+
+
+@dataclass
+class Digest:
+    """What a list shows of a conversation. It is kept beside the journal, so that each line is read once."""
+
+    read: int = 0  # bytes
+    name: str = ""
+    opening: str = ""
+    branch: str = ""
+    cost: float | None = 0  # None once anything in it has no known price
+    asked: str = ""
+    answered: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.name or self.opening or "(no title)"
+
+    def take(self, record: Json, price: Callable[[Json], float | None]) -> None:
+        match record["type"]:
+            case "Title":
+                self.name = _brief(record["name"])
+            case "Prompt":
+                self.asked, self.answered = _brief(record.get("text", "(a long message)")), ""
+                self.opening = self.opening or self.asked
+            case "Note" if record["topic"] == "environment" and (found := _BRANCH.search(record["text"])):
+                self.branch = found[1]
+            case "Reply" | "Spend":
+                cost = price(record)
+                self.cost = None if cost is None or self.cost is None else self.cost + cost
+                said = " ".join(block.get("text", "") for block in record.get("content", ()))
+                self.answered = _brief(said) or self.answered
 
 
 @dataclass(frozen=True)
@@ -26,8 +66,22 @@ class Stored:
 
     @property
     def title(self) -> str:
-        text = self._find(Title, last=True).get("name") or self._find(Prompt).get("text", "(no title)")
-        return " ".join(text[:300].split())
+        kept = self._kept()
+        name = self._find(Title, after=kept.read).get("name") or kept.name
+        return _brief(name or kept.opening or self._find(Prompt).get("text", "(no title)"))
+
+    def digest(self, price: Callable[[Json], float | None]) -> Digest:
+        digest, starts = self._kept(), tuple(map(_start, (Title, Prompt, Note, Reply, Spend)))
+        with contextlib.suppress(OSError), (self.folder / FILE_NAME).open("rb", 1 << 20) as file:
+            known = file.seek(digest.read)
+            while (line := file.readline()).endswith(b"\n"):  # the last may be half written
+                digest.read += len(line)
+                if line.startswith(starts):
+                    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
+                        digest.take(json.loads(line), price)
+            if digest.read - known > WORTH_SAVING:
+                replace_file(self.folder / DIGEST_NAME, to_json(asdict(digest)), 0o600)
+        return digest
 
     def lines(self, *kinds: type[Record]) -> Iterator[Json]:
         """The records of some kinds, as they are stored, without parsing the others."""
@@ -38,17 +92,28 @@ class Stored:
                     with contextlib.suppress(ValueError):
                         yield json.loads(line)
 
-    def _find(self, kind: type[Record], last: bool = False) -> Json:
+    def _kept(self) -> Digest:
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            if 0 < (kept := Digest(**json.loads((self.folder / DIGEST_NAME).read_bytes()))).read <= self.size:
+                return kept
+        return Digest()
+
+    def _find(self, kind: type[Record], after: int | None = None) -> Json:
+        """The first of its kind, or the last one past `after` bytes."""
         start = b"\n" + _start(kind)
         with (
             contextlib.suppress(OSError, ValueError),
             (self.folder / FILE_NAME).open("rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
         ):
-            if (position := data.rfind(start) if last else data.find(start)) >= 0:
+            if (position := data.find(start) if after is None else data.rfind(start, max(0, after - 1))) >= 0:
                 data.seek(position + 1)
                 return dict(json.loads(data.readline()))
         return {}
+
+
+def _brief(text: str) -> str:
+    return " ".join(text[:300].split())
 
 
 def _start(kind: type[Record]) -> bytes:
@@ -70,14 +135,16 @@ def stored_conversations(root: Path | None) -> list[Stored]:
 
 
 def find_conversation(root: Path, wanted: str) -> Stored:
-    """By the start of its id or by its title; the newest if `wanted` is empty."""
+    """By its title or the start of its id; the newest if `wanted` is empty."""
     everything = stored_conversations(root)
     if not everything:
         raise KioskError(f"No conversation has been held in {root}. Start one with `kiosk`.")
     if not wanted:
         return everything[0]
     matches = [stored for stored in everything if stored.id.startswith(wanted)]
-    matches = matches or [stored for stored in everything if stored.title.casefold() == wanted.casefold()]
+    if not matches or len(wanted) < SHORT_ID:  # "add" is a name before it is the start of an id
+        name = _brief(wanted).casefold()
+        matches = [stored for stored in everything if stored.title.casefold() == name] or matches
     if len(matches) != 1:
         amount = "More than one" if matches else "No"
         raise KioskError(

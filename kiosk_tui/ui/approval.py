@@ -18,6 +18,7 @@ from kiosk_tui.ui.draw.chunks import split
 from kiosk_tui.ui.draw.entries import Diff, Entry, Plain, Prose
 from kiosk_tui.ui.draw.lines import PLAIN, Line, Span, box, key_hints, wrap
 from kiosk_tui.ui.draw.scroll import Scroll
+from kiosk_tui.ui.pointer import clicked_key
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
@@ -56,6 +57,7 @@ class Approval(LinesView):
         self._problem = ""
         self._set_aside = ""  # the draft, while its box is used for a rule or a reason
         self._shown = self._last_key = 0.0
+        self._hints: dict[int, Line] = {}  # by row
         self._held: tuple[str, Timer] | None = None
 
     @property
@@ -100,6 +102,18 @@ class Approval(LinesView):
         self.fit_height()
         return True
 
+    def on_click(self, event: events.Click) -> None:
+        """Neither a click aimed at what was here before nor the second of a double click answers."""
+        meant = self._requests and event.chain == 1 and event.time - self._shown >= QUIET_SECONDS
+        if not (meant and (key := clicked_key(self._hints.get(event.y, []), event))):
+            return
+        if key.key in ("1", "2", "3"):
+            self._release_digit()
+            self._choose(key.key)
+            self.fit_height()
+        elif not self.press(key):
+            self.app.post_message(key)
+
     def fit_height(self) -> None:
         """Take the height that the request needs, up to most of the screen."""
         width, available = self.screen.query_one("#main").size
@@ -114,8 +128,10 @@ class Approval(LinesView):
             return []
         palette, request = self.palette, self._requests[0]
         self._shown = min(self._shown, time.monotonic()) if self.size.height else self._shown
-        controls = [line for spans in self._controls(request) for line in wrap(spans, width - 4)[:3]]
-        controls = controls[-max(1, height - 4) :]  # the keys matter more than the reason
+        groups = [wrap(spans, width - 4)[:3] for spans in self._controls(request)]
+        controls = [line for group in groups for line in group][
+            -max(1, height - 4) :
+        ]  # the keys matter more than the reason
         body = self._body.view(width - 4, max(1, height - 3 - len(controls)))
         if height == self.size.height:  # it is being drawn, not measured
             self._fits = len(body) + len(controls) + 3 <= height <= self.screen.query_one("#main").size.height
@@ -134,7 +150,10 @@ class Approval(LinesView):
             if self._selected or not self._draft.text or self._stage != "choose"
             else palette.faint
         )
-        return box(title, [*body, more, *controls], [], width, border)
+        lines = box(title, [*body, more, *controls], [], width, border)
+        rows = [*enumerate(lines)]
+        self._hints = dict([rows[len(body) + 1], *rows[-1 - min(len(groups[-1]), len(controls)) :]])
+        return lines
 
     def _controls(self, request: PermissionRequest) -> list[Line]:
         palette = self.palette

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import NamedTuple
 
 from textual import events
@@ -13,12 +14,13 @@ from kiosk_tui.context.window import Window
 from kiosk_tui.contracts.text import thousands
 from kiosk_tui.engine.session import Session
 from kiosk_tui.engine.workbench import Workbench
-from kiosk_tui.ui.draw.lines import PLAIN, Line, Span, box, fit, spread
+from kiosk_tui.ui.draw.lines import PLAIN, Line, Span, box, fit, spread, width_of
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
 MAX_GRID_ROWS, MAX_LARGEST = 12, 10
-RESERVED = "░"
+TWO_COLUMNS = 64  # cells that the legend and the largest items need to stand side by side
+RESERVED, OVER = "░", "!"
 
 # Each layer has a shape as well as a colour: solid once counted, hollow while estimated.
 SHAPES: dict[Layer, str] = {
@@ -49,8 +51,9 @@ def cells(session: Session, number: int, palette: Palette) -> list[Cell]:
             total += tokens
             for group in _deal(items, tokens, max(1, round(total * scale) - len(filled))):
                 main = max(group, key=lambda item: item.tokens)
-                style = palette.bad if len(filled) > room.budget * scale else palette[layer]
-                filled.append(Cell(group, (SHAPES[layer][not main.exact], style)))
+                over = len(filled) > room.budget * scale
+                span = (OVER, palette.bad) if over else (SHAPES[layer][not main.exact], palette[layer])
+                filled.append(Cell(group, span))
     free, reserved = Cell([], ("·", palette.faint)), Cell([], (RESERVED, palette.faint))
     return (filled + [free] * (round(room.budget * scale) - len(filled)) + [reserved] * number)[:number]
 
@@ -125,13 +128,18 @@ class ContextPane(Grid):
         """The frame stays open at the bottom, for the CacheBox."""
         palette, inner, session = self.palette, width - 5, self._workbench.session
         window = session.conversation.window
-        legend = self._legend(session, inner)
+        beside, largest = inner >= TWO_COLUMNS, [("Largest", palette.bold)]
+        legend = self._legend(session, 28 if beside else inner)
+        if beside:
+            right = [largest, *self._largest(window, MAX_LARGEST, inner - 32)]
+            pairs = zip_longest([[("Layers", palette.bold)], *legend], right)
+            legend = [[*fit(one or [], 32), *(other or [])] for one, other in pairs]
         body = self.cell_rows(
             (inner + 1) // 2, max(2, min(MAX_GRID_ROWS, (height - len(legend)) // 2)), (2, 1), " "
         )
         body += [[], *legend]
-        if (room := min(MAX_LARGEST, height - 4 - len(body))) > 0:
-            body += [[], [("Largest", palette.bold)], *self._largest(window, room, inner)]
+        if not beside and (room := min(MAX_LARGEST, height - 4 - len(body))) > 0:
+            body += [[], largest, *self._largest(window, room, inner)]
         title = [("Context  ", palette.bold), *figure(window, session.room.budget, palette)]
         return box(title, (body + [[]] * height)[:height], [], width - 1, palette.faint)[:height]
 
@@ -144,7 +152,7 @@ class ContextPane(Grid):
                 (SHAPES[layer][0], layer, name, tokens[layer, True] + tokens[layer, False])
                 for layer, name in LAYER_NAMES.items()
             ),
-            ("·", "muted", "free", free) if free >= 0 else ("!", "bad", "over budget", -free),
+            ("·", "muted", "free", free) if free >= 0 else (OVER, "bad", "over budget", -free),
             (RESERVED, "muted", "compaction reserve", session.room.reserve),
             ("□", "muted", "hollow: estimated", estimated),
         ]
@@ -198,12 +206,9 @@ class ContextBar(Grid):
 
     def draw(self, width: int, height: int) -> list[Line]:
         session, palette = self._workbench.session, self.palette
-        label = fit(
-            [
-                (" Context ", palette.muted),
-                *figure(session.conversation.window, session.room.budget, palette),
-            ],
-            24,
-        )
-        (row,) = self.cell_rows(max(1, width - 42), 1, (24, 0), "")
-        return [[*label, *row, *fit([(" ", PLAIN), *cache_state(session, palette)[:2]], 18)]]
+        roomy = width >= 60
+        size = figure(session.conversation.window, session.room.budget, palette)
+        label = fit([(" Context " if roomy else " ", palette.muted), *size], 24 if roomy else 16)
+        cache = fit([(" ", PLAIN), *cache_state(session, palette)[not roomy : 2]], 18 if roomy else 12)
+        (row,) = self.cell_rows(max(1, width - width_of(label + cache)), 1, (width_of(label), 0), "")
+        return [[*label, *row, *cache]]

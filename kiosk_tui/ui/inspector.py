@@ -15,6 +15,7 @@ from kiosk_tui.ui.draw.entries import titled
 from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, hang, key_hints, pad, rule, spread, wrap
 from kiosk_tui.ui.draw.scroll import Scroll
 from kiosk_tui.ui.grid import SHAPES, figure
+from kiosk_tui.ui.pointer import clicked_key
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
@@ -33,6 +34,7 @@ class Inspector(LinesView):
         self._text_of: Row | None = None
         self._listed: list[Row] = []
         self._list_top = 0
+        self._hints: dict[int, Line] = {}  # by row
         self._chosen: Row = "system"
         self._expanded: set[Layer] = set()
         self._largest_first = False
@@ -85,6 +87,8 @@ class Inspector(LinesView):
         if 0 <= (index := event.y - self._list_top) < len(self._listed):
             self._chosen = self._listed[index]
             self.redraw()
+        elif key := clicked_key(self._hints.get(event.y, []), event):
+            self.app.post_message(key)
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette, session, inner = self.palette, self._workbench.session, width - 4
@@ -114,7 +118,9 @@ class Inspector(LinesView):
             ("s", order),
             ("esc", "close"),
         )
-        return box(title, body, hints, width, palette.faint)
+        lines = box(title, body, hints, width, palette.faint)
+        self._hints = dict([*enumerate(lines)][-2 if status and not self._problem else -1 :])
+        return lines
 
     def _stage(self, item: Item, action: Action) -> None:
         try:
@@ -191,7 +197,7 @@ class Inspector(LinesView):
             return []
         if item is not self._text_of:
             self._text_of = item
-            self._text.show(titled("", item.text))
+            self._text.show(titled("", item.text, words=item.layer != "results"))
         facts = f"Why: {item.why} · id {item.id} · {item.tokens:,} tokens · {flags(item, cached)}"
         return [fit([(facts, self.palette.accent)], width), *self._text.view(width, max(0, height - 1))]
 

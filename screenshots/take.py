@@ -9,13 +9,13 @@ It needs the `test` extra and the DejaVu fonts (Debian: fonts-dejavu-core).
 import tempfile
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from tests.e2e.terminal import CTRL_O, ENTER, ESCAPE, F2, KIOSK, TAB, Terminal, bare_environment
 
 FOLDER = Path(__file__).parent
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 9, 18, 15, 10
-COLORS = 256
+COLORS = 160
 THEMES = {"dark": "", "light": "-light"}  # and what each adds to a file's name
 
 
@@ -37,7 +37,17 @@ def photograph(terminal, path):
             )
         for left, cell in cells:
             draw.text((left, top), cell.data, _color(cell.fg, "white"), fonts[cell.bold])
-    image.quantize(COLORS, Image.Quantize.MEDIANCUT).save(path, optimize=True)
+    _reduced(image, screen).save(path, optimize=True)
+
+
+def _reduced(image, screen):
+    """A palette makes the file small. The screen's own colours go in first, or rare ones would be lost."""
+    cells = [cell for row in screen.buffer.values() for cell in row.values()]
+    own = sorted({_color(name, "black") for cell in cells for name in (cell.fg, cell.bg)})
+    values = [value for name in own for value in ImageColor.getrgb(name)]
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(values + image.quantize(COLORS - len(own)).getpalette())
+    return image.quantize(palette=palette, dither=Image.Dither.NONE)
 
 
 def _color(name, default):

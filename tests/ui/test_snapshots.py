@@ -23,6 +23,7 @@ FOLDER = Path(__file__).parent / "snapshots"
 # Figures follow the clock, the machine and every edit of a prompt, so each is drawn as a blank of one width.
 BLANKS = {thousands: "#.#k", dollars: "$#.##", countdown: "####", status.elapsed: "#s"}
 FIGURES = re.compile(r" +[\d.]+m?s(?= +\+)|[\d,.]+(?=%| KB| s\b| tokens)|(?<=· id )[\d.]+")
+NOTES = re.compile("(?<=▼ )(deferred tools|skills|agents)")  # their order by size depends on the machine
 PLOT = re.compile("(?<=│ )[ ▁-█]*[▁-█][ ▁-█]*(?= │)")
 ANSWER = (
     "## The total\n\n`total` adds the **lines** up, but forgets the fee. 合計 ✅\n\n- Add it\n- Test it\n\n"
@@ -43,8 +44,14 @@ def steady(monkeypatch, home):
     write(home, ".config/kiosk/config.toml", 'autocompact = "800k"\nmemory.enabled = false')
 
 
-def blanked(text):
+def blanked(ui):
+    text = ui.text
+    if len(ui.app.screen_stack) > 1:  # whether Textual's strips hold what is behind a dialog is a race
+        place = ui.app.screen.children[0].region
+        rows = ui.app.screen._compositor.render_strips()[place.y : place.bottom]
+        text = "\n" * place.y + "\n".join(" " * place.x + row.crop(place.x, place.right).text for row in rows)
     text = FIGURES.sub(lambda found: "#".rjust(len(found[0])), text)
+    text = NOTES.sub(lambda found: "…".ljust(len(found[0])), text)
     return PLOT.sub(lambda found: "▄" * len(found[0]), text) + "\n"
 
 
@@ -56,11 +63,11 @@ async def test_each_main_state(serve, screen, root, size):
         if os.environ.get("UPDATE_SNAPSHOTS"):
             for _ in range(3):  # until every pane has had its turn to draw
                 await ui.hands_off()
-            path.write_text(blanked(ui.text), "utf-8")
+            path.write_text(blanked(ui), "utf-8")
         try:
-            await until(lambda: blanked(ui.text) == path.read_text("utf-8"))
+            await until(lambda: blanked(ui) == path.read_text("utf-8"))
         except AssertionError:
-            assert blanked(ui.text) == path.read_text("utf-8"), __doc__
+            assert blanked(ui) == path.read_text("utf-8"), __doc__
 
     for name, lines in FILES.items():
         write(root, f"{name}.py", "NAME = 'one of the many settings'\n" * lines)

@@ -125,6 +125,7 @@ async def test_the_status_line(serve, screen, home, root, monkeypatch):
     async with screen() as ui:
         await ui.see("\n   red [b]\n   two")
         assert next(part for part in segments(ui) if part.text == "red").style.color.number == 1
+        await ui.hands_off()  # opening the conversation may have asked for a second run
         facts = json.loads((root / "facts").read_text())
         assert facts["workspace"]["project_dir"] == str(root) and facts["cost"]["total_cost_usd"] == 0
         (root / "facts").unlink()

@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "-c", "--continue", dest="latest", action="store_true", help="go on with the latest conversation here"
     )
-    add("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with this conversation, or pick one")
+    add("-r", "--resume", nargs="?", const="", metavar="NAME", help="go on with this name or id, or pick one")
     add("--model", help=f"a model's id, or one of: {', '.join(ALIASES)} (default: sonnet)")
     add("--effort", choices=EFFORTS, type=str.lower, help="how hard the model thinks (default: high)")
     add("--append-system-prompt", metavar="TEXT", help="add this to the system prompt")

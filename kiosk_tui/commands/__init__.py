@@ -12,6 +12,7 @@ from kiosk_tui.commands import (
     rewind,
     scheduling,
     sharing,
+    themes,
     tuning,
     usage,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "rewind",
     "scheduling",
     "sharing",
+    "themes",
     "tuning",
     "usage",
 ]

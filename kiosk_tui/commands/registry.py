@@ -16,6 +16,8 @@ from kiosk_tui.store.history import Stored
 class Choice:
     label: str
     detail: str = ""
+    preview: str = ""
+    load: Callable[[], "Choice"] | None = None  # slow; what it returns takes this one's place
 
 
 class Host(Protocol):

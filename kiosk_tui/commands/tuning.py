@@ -95,7 +95,7 @@ async def config(host: Host, argument: str) -> None:
     if value and name in ("model", "effort"):
         return await {"model": model, "effort": effort}[name](host, value)
     await _settle(host, name, value or None, f"Saved: {name} = {value}" if value else f"Removed: {name}")
-    if name in ("theme", "base_url", "endpoint", "api_key_helper", "context_window"):
+    if name in ("base_url", "endpoint", "api_key_helper", "context_window"):
         host.show("", "It applies from the next start.")
     return None
 

@@ -42,6 +42,7 @@ class CallRunning:
     tool: str
     target: str
     output: str = ""  # what it has printed since the last such event
+    read_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)

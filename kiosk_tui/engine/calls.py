@@ -251,7 +251,9 @@ class CallRunner:
     async def _execute(self, call: Call) -> Outcome:
         def progress(output: str) -> None:
             if not call.silent:
-                self.conversation.emit(CallRunning(call.id, call.tool.name, call.target, output))
+                self.conversation.emit(
+                    CallRunning(call.id, call.tool.name, call.target, output, call.verdict.read_only)
+                )
 
         started = time.monotonic()
         progress("")

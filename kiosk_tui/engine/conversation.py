@@ -27,6 +27,7 @@ from kiosk_tui.contracts.records import (
     Rewind,
     Scheduled,
     Task,
+    Title,
 )
 from kiosk_tui.contracts.text import Json, count, text_block
 from kiosk_tui.store.journal import Journal
@@ -40,6 +41,7 @@ class Conversation:
     def __init__(self, journal: Journal, emit: Listener) -> None:
         self.journal = journal
         self.emit = emit
+        self.name = ""
         self.window = Window(journal.read)
         self.ledger = Ledger()
         self.timeline = Timeline()
@@ -111,6 +113,8 @@ class Conversation:
             )
 
     def _fold(self, record: Record) -> None:
+        if isinstance(record, Title):
+            self.name = record.name
         self.ledger.apply(record)
         self.drops.apply(record, self.window)
         self.timeline.apply(record)

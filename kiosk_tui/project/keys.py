@@ -22,6 +22,18 @@ def _text(value: object) -> str:
     return value.strip()
 
 
+def _script(value: object) -> str:
+    if not isinstance(value, str) or not "".join(value.split()).isprintable():
+        raise ValueError("a shell command, in quotes")
+    return value
+
+
+def _whole(value: object) -> int:
+    if not re.fullmatch(r"[0-9]{1,6}", str(value)):
+        raise ValueError("a whole number")
+    return int(str(value))
+
+
 def _rule(value: object) -> str:
     if not isinstance(value, str) or "\ufffd" in value:
         raise ValueError('a rule in quotes, such as "Bash(npm test)"')
@@ -101,7 +113,12 @@ _TABLE = (
     Key("autocompact", "autoCompactWindow", read_tokens),
     Key("cache_ttl", None, _one_of("auto", "5m", "1h")),
     Key("output_style", "outputStyle"),
-    Key("theme", None, _one_of("dark", "light")),
+    Key("theme", None, _one_of("dark", "light", "terminal")),
+    Key("notifications", None, _one_of("terminal", "bell", "desktop", "off")),
+    Key("status_line.type", "statusLine.type", _one_of("command")),
+    Key("status_line.command", "statusLine.command", _script, grant="Run `{}` to draw the status line"),
+    Key("status_line.padding", "statusLine.padding", _whole),
+    Key("status_line.refresh_interval", "statusLine.refreshInterval", _whole),
     Key("api_key_helper", "apiKeyHelper", grant="Run `{}` to get an API key"),
     Key("memory.enabled", "autoMemoryEnabled", read_flag),
     Key("memory.directory", "autoMemoryDirectory", grant="Let the model write its memory, unasked, in {}"),

@@ -10,6 +10,7 @@ from textual.containers import Container
 from kiosk_tui.context.items import Item
 from kiosk_tui.contracts.events import (
     Event,
+    Listener,
     PermissionRequest,
     QuestionsAsked,
     Reconfigured,
@@ -50,7 +51,8 @@ class Panes:
         self._outer = frame
         self._palette = palette = frame.palette
         self.feed = Feed()
-        self.activity = Activity()
+        self.activity = Activity(workbench)
+        self.listeners: list[Listener] = [self.activity.receive]
         self.draft = frame.draft
         self.transcript = Transcript(palette)
         self.log = ToolLog(palette, self._jump, lambda: bool(self.draft.text.strip()))
@@ -142,7 +144,8 @@ class Panes:
         self.feed.receive(event, self._workbench.conversation.window.newest)
         if self.paused and isinstance(event, _BULK):
             return
-        self.activity.receive(event)
+        for listener in self.listeners:
+            listener(event)
         self._window_changed |= isinstance(event, Record | Reconfigured)
         if isinstance(event, PermissionRequest):
             self.approval.add(event)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from rich.segment import Segment
 from textual import events
 from textual.cache import LRUCache
-from textual.filter import Monochrome
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -78,12 +77,10 @@ class LinesView(Widget):
 
     def _strip(self, line: Line, width: int) -> Strip:
         """A line that has only moved keeps its strip, and with it the escape codes made for it."""
-        if (strip := self._strips.get(key := (width, *line))) is None:
+        if (strip := self._strips.get(key := (width, self.palette.name, *line))) is None:
             base = self.palette.base
             strip = Strip([Segment(text, base + style) for text, style in line if text]).adjust_cell_length(
                 width, base
             )
-            if self.app.no_color:
-                strip = strip.apply_filter(Monochrome(), self.background_colors[1])
             self._strips[key] = strip
         return strip

@@ -8,8 +8,9 @@ from textual.containers import Container
 from textual.widget import Widget
 
 from kiosk_tui.engine.options import Options
-from kiosk_tui.ui.draft import Draft
-from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, key_hints, pad
+from kiosk_tui.ui.draft import Draft, joined
+from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, pad
+from kiosk_tui.ui.footer import Footer
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
@@ -19,11 +20,11 @@ WIDE, SIDE = 100, 38  # columns: of a screen with room for the context pane, and
 class Frame:
     def __init__(self, palette: Palette, options: Options, leave: Callable[[], None]) -> None:
         self.palette = palette
-        self._busy = self._asking = False
+        self._asking = False
         self.early: list[str] = []  # sent before there was anything to send it to
-        self.draft = Draft(self._intercept)
+        self.draft = Draft(self._intercept, options.root, palette)
         self.draft.offer(options.demo_prompts)
-        self.hints = LinesView(palette, "hints", self._draw_hints)
+        self.hints = Footer(palette)
         self._leave = leave
         self._outline = _Outline(palette, options.root.name)
 
@@ -36,10 +37,10 @@ class Frame:
         yield Container(chevron, self.draft, id="entry")
         yield self.hints
 
-    def show_state(self, busy: bool, asking: bool) -> None:
+    def show_state(self, asking: bool) -> None:
         if asking != self._asking:
             self.draft.offer(self.draft.offered, shown=not asking)
-        self._busy, self._asking = busy, asking
+        self._asking = asking
 
     async def fill(self, panes: list[Widget]) -> None:
         """Put the real panes in the outline's place."""
@@ -51,15 +52,11 @@ class Frame:
         key = event.key if isinstance(event, events.Key) else ""
         if key == "enter" and self.draft.text.strip():
             self.early.append(self.draft.take())
+            self.draft.remember(self.early[-1])
         elif key == "ctrl+c":
+            self.draft.typed.keep_unsent(joined(*self.early, self.draft.message))
             self._leave()
         return key in ("enter", "ctrl+c")
-
-    def _draw_hints(self, width: int) -> Line:
-        first = [("esc", "stop"), ("enter", "steer")] if self._busy else [("/", "commands")]
-        first = [("esc", "deny"), ("tab", "request")] if self._asking else first
-        always = [("ctrl+o", "tools"), ("f2", "context"), ("⇧tab", "mode"), ("?", "help")]
-        return fit([(" ", PLAIN), *key_hints(self.palette, *first, *always)], width)
 
 
 def title(palette: Palette, place: str) -> Line:

@@ -1,8 +1,8 @@
 """What the screen does for the user's input and for commands."""
 
 import asyncio
-import contextlib
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Awaitable, Sequence
@@ -15,21 +15,24 @@ from kiosk_tui.commands.access import login, trust
 from kiosk_tui.commands.conversations import resume
 from kiosk_tui.commands.registry import Choice, parse
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.events import Event, Reconfigured
 from kiosk_tui.contracts.text import decode
 from kiosk_tui.engine.options import Options
+from kiosk_tui.engine.own_commands import OwnCommand
 from kiosk_tui.engine.workbench import Workbench
-from kiosk_tui.store.atomic import replace_file
-from kiosk_tui.store.folders import make_private, project_folder
 from kiosk_tui.store.history import Stored
 from kiosk_tui.ui import clipboard
 from kiosk_tui.ui.dialogs import Dialog, Picker, Question, Report, Value
+from kiosk_tui.ui.draft import joined
 from kiosk_tui.ui.draw.chunks import split
 from kiosk_tui.ui.draw.entries import Diff, Heading, Prose, Remark, titled
 from kiosk_tui.ui.draw.markdown import draw_markdown
 from kiosk_tui.ui.editor import run_editor
 from kiosk_tui.ui.frame import Frame
-from kiosk_tui.ui.keys import KEYS, Keys
+from kiosk_tui.ui.keys import Keys
 from kiosk_tui.ui.panes import Panes
+
+KEEP_SECONDS = 2  # between savings of a draft that is changing
 
 _WELCOME = "Ask about the code, or for a change. The grid shows all that the model sees, and F2 opens it."
 _DEMO = (
@@ -40,6 +43,7 @@ _DEMO = (
 
 class ScreenHost:
     attended = True
+    keyboard: Keys  # once a conversation is open
 
     def __init__(self, app: App[Any], frame: Frame, options: Options) -> None:
         self.workbench = Workbench(options, attended=True)
@@ -48,38 +52,35 @@ class ScreenHost:
         self._app = app
         self._frame = frame
         self._palette = frame.palette
-        self._kept_draft = project_folder(options.root) / "draft.txt"
+        self._keeping: asyncio.TimerHandle | None = None
         frame.draft.refused = lambda reason: self.flash(reason, 4)
         self._deferred: list[str] | None = frame.early  # sent while no conversation could take it
 
     async def start(self) -> None:
         workbench = self.workbench
         stored = workbench.requested()
-        kept = ""
-        with contextlib.suppress(OSError):
-            kept = decode(self._kept_draft.read_bytes())
+        draft = self.panes.draft
+        draft.earlier = await asyncio.to_thread(draft.typed.history)
+        kept = draft.typed.take_unsent()
+        for text in kept:
+            draft.remember(text)
         await workbench.load()
         if not workbench.settings.trusted:
             await self._reporting(trust(self, ""))
         await self.open(stored)
         if kept:
-            self._kept_draft.unlink(missing_ok=True)
-            self.panes.draft.remember(kept)
             workbench.conversation.tell("You left a message unsent last time. ↑ brings it back.")
         if workbench.options.resume == "":
             await self._reporting(resume(self, ""))
         await self._reporting(self._warm_up())
         if workbench.options.prompt:
-            self.send(workbench.options.prompt)
+            self.send(re.sub("^!", " !", workbench.options.prompt))  # a script may have supplied it
 
     def keep_unsent(self) -> None:
         """For the next start in this project."""
         waiting = self.workbench.session.inbox.queue if self.workbench.is_open else []
-        if text := "\n".join([*(self._deferred or []), *waiting, self.panes.draft.text]).strip():
-            waiting.clear()
-            with contextlib.suppress(OSError):
-                make_private(self._kept_draft.parent)
-                replace_file(self._kept_draft, text.encode(errors="replace"), 0o600)
+        self._keep_draft(*self._deferred or [], *waiting)
+        waiting.clear()
 
     def way_back(self) -> str:
         """The command that resumes this conversation, if one does."""
@@ -90,20 +91,21 @@ class ScreenHost:
         return f"kiosk -r {workbench.conversation.journal.id[:8]}" if kept else ""
 
     def send(self, text: str) -> None:
+        """What the user typed. After a leading space, `/` and `!` are only text."""
         if self._deferred is not None:
             return self._deferred.append(text)
         session = self.workbench.session
         self.panes.transcript.scroll.top = None
         self.panes.draft.offer([step for step in self.panes.draft.offered if step != text])
         try:
-            command = parse(text, session.inbox.commands())
+            command = parse(text, session.inbox.commands()) if text.startswith("/") else None
             if command and session.busy and not command[0].during_turn:
                 raise KioskError(f"/{command[0].names[0]} has to wait for the turn to end. Esc stops it.")
         except KioskError as error:
             self.panes.draft.put(text)
             return self._fail(error)
         if not command:
-            session.submit(text)
+            session.submit(OwnCommand(text) if text.startswith("!") else text)
         elif command[0].during_turn:
             self.run(command[0].run(self, command[1]))
         else:
@@ -193,17 +195,17 @@ class ScreenHost:
 
         workbench, first = self.workbench, not self.workbench.is_open
         try:
-            await workbench.open(self.panes.receive, stored, begin)
+            await workbench.open(self._receive, stored, begin)
         except KioskError:
             if first or workbench.is_open:
                 raise
-            await workbench.open(self.panes.receive, None, begin)  # the old one is closed by now
+            await workbench.open(self._receive, None, begin)  # the old one is closed by now
             raise
         finally:
             if workbench.is_open:
                 if first:
                     await self.panes.mount()
-                    self.panes.draft.intercept = Keys(self).intercept
+                    self._take_keys()
                 workbench.watch()
                 workbench.session.git.add_done_callback(lambda _: self.panes.update())
                 self.panes.paused = False
@@ -214,11 +216,37 @@ class ScreenHost:
             await workbench.conversation.ledger.load_prices()
 
     def keys(self) -> Sequence[tuple[str, str]]:
-        return [(name.replace("question_mark", "?"), key.description) for name, key in KEYS.items()]
+        return self.keyboard.listing()
 
     def leave(self, for_demo: bool = False) -> None:
         self.wants_demo = for_demo
         self._app.exit()
+
+    def _take_keys(self) -> None:
+        self.keyboard = keyboard = Keys(self)
+        self.panes.draft.intercept, self.panes.draft.changed = keyboard.intercept, self._draft_changed
+        self._frame.hints.supply = keyboard.hints
+        self._draft_changed()
+
+    def _receive(self, event: Event) -> None:
+        self.panes.receive(event)
+        if isinstance(event, Reconfigured) and hasattr(self, "keyboard"):
+            self.keyboard.rebind()
+
+    def _draft_changed(self) -> None:
+        if self.keyboard.draft_changed():
+            self._frame.hints.redraw()
+        if self.panes.asking:
+            self.panes.approval.redraw()
+            self.panes.questions.fit_height()
+        self._keeping = self._keeping or asyncio.get_running_loop().call_later(KEEP_SECONDS, self._keep_draft)
+
+    def _keep_draft(self, *waiting: str) -> None:
+        if self._keeping:
+            self._keeping.cancel()
+            self._keeping = None
+        draft = self.panes.draft
+        draft.typed.keep_unsent(joined(*waiting, draft.message, draft.stashed))
 
     async def _warm_up(self) -> None:
         """The slow imports, each in a thread, in the order in which they are needed."""

@@ -1,72 +1,76 @@
-"""The commands that match what is being typed."""
+"""The list above the draft: completions, earlier messages or the palette, and remarks on the draft."""
 
-import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kiosk_tui.commands.registry import COMMANDS, all_commands
-from kiosk_tui.ui.draw.lines import PLAIN, Line, fit, pad
+from textual import events
+
+from kiosk_tui.ui.draw.lines import PLAIN, Line, fit, pad, width_of
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
-MAX_ROWS = 8
+MAX_ROWS, MAX_NOTES = 8, 3
+MAX_LABEL = 36  # cells, beside a description
 
 
 class Suggestion(NamedTuple):
-    name: str
-    usage: str
+    label: str
     description: str
+    take: Callable[[bool], object]  # given True by Enter, and False by Tab
 
 
 class Suggestions(LinesView):
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette, "suggestions")
-        self._matches: list[Suggestion] = []
-        self._index = 0
+        self.clicked: Callable[[], None] = lambda: None
+        self._matches: Sequence[Suggestion] = ()
+        self._notes: list[Line] = []
+        self._index = self._first = self._room = 0
 
     @property
     def selected(self) -> Suggestion | None:
         return self._matches[self._index] if self._matches else None
 
-    def offer(self, draft: str, messages: dict[str, tuple[str, str]]) -> None:
-        """`messages` are the skills and prompts, with their hints and descriptions."""
-        matches = []
-        if re.fullmatch(r"/[\w:-]*", draft):
-            typed = draft[1:]
-            known = messages | {
-                name: (command.hint, command.description) for name, command in COMMANDS.items()
-            }
-            aliases = {name for command in all_commands() for name in command.names[1:]}
-            names = [
-                name
-                for name in known
-                if name.lower().startswith(typed.lower()) and (typed or name not in aliases)
-            ]
-            names.sort(key=lambda name: (name != typed, name in aliases, name not in COMMANDS, name))
-            matches = [Suggestion(name, f"/{name} {known[name][0]}"[:44], known[name][1]) for name in names]
-        if matches != self._matches:
-            self._matches, self._index = matches, 0
-            self.set_height(min(len(matches), MAX_ROWS))
+    def show(self, matches: Sequence[Suggestion], most: int = MAX_ROWS) -> None:
+        if [match.label for match in matches] != [match.label for match in self._matches]:
+            self._index = self._first = 0
+        self._matches, self._room = matches, min(len(matches), most, max(1, self.app.size.height * 2 // 3))
+        self.remark(*self._notes)
 
-    def step(self, direction: int) -> None:
-        self._index = (self._index + direction) % len(self._matches)
-        self.redraw()
+    def remark(self, *notes: Line) -> None:
+        self._notes = [note for note in notes if note][:MAX_NOTES]
+        self.set_height(self._room + len(self._notes))
+
+    def step(self, rows: int) -> None:
+        """A single step wraps around."""
+        if self._matches:
+            index, number = self._index + rows, len(self._matches)
+            self._index = index % number if abs(rows) == 1 else max(0, min(index, number - 1))
+            self._first = min(max(self._first, self._index - self._room + 1), self._index)
+            self.redraw()
+
+    def scroll_lines(self, lines: int) -> None:
+        self.step(lines)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.y < self._room:
+            self._index = self._first + event.y
+            self.clicked()
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette = self.palette
-        first = max(0, self._index - height + 1)
-        column = max((len(command.usage) for command in self._matches), default=0) + 2
+        widths = (width_of([(match.label, PLAIN)]) for match in self._matches if match.description)
+        column = min(max(widths, default=0), MAX_LABEL, width // 3)
         lines = []
-        for command in self._matches[first : first + height]:
-            chosen = command is self.selected
+        for index, match in enumerate(self._matches[self._first : self._first + self._room], self._first):
+            chosen = index == self._index
+            label = [(match.label, palette.accent if chosen else PLAIN)]
+            place = f" {index + 1}/{len(self._matches)} " * (chosen and len(self._matches) > self._room)
             spans = [
                 (" ▸ " if chosen else "   ", palette.accent),
-                (command.usage.ljust(column), palette.accent if chosen else PLAIN),
-                (command.description, palette.muted),
+                *(fit(label, column) if match.description else label),
+                (f"  {match.description}".rstrip(), palette.muted),
             ]
-            lines.append(
-                [
-                    (" ", PLAIN),
-                    *pad(fit(spans, width - 2), width - 2, palette.on_surface if chosen else PLAIN),
-                ]
-            )
-        return lines
+            line = [*fit(spans, width - len(place)), (place, palette.muted)]
+            lines.append(pad(line, width, palette.on_surface if chosen else PLAIN))
+        return lines + [fit([("   ", PLAIN), *note], width) for note in self._notes]

@@ -78,8 +78,7 @@ async def test_clear_and_resume(serve, screen):
 async def test_help_and_a_mistyped_command(serve, screen):
     server = serve([])
     async with screen(size=(120, 90)) as ui:
-        ui.press("?")
-        await ui.see("Go on with an earlier conversation")
+        await ui.say("/help", then="Redraw the screen")
         await ui.say("/resum3 x", then="Did you mean /resume?")
         assert ui.panes.draft.text == "/resum3 x" and not server.exchanges
 

@@ -136,6 +136,7 @@ def assemble(
             mentions,
             configuration.servers,
             background,
+            runner,
         ),
         asker=asker,
         runner=runner,

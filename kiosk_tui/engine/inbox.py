@@ -8,10 +8,12 @@ from kiosk_tui.engine import notes
 from kiosk_tui.engine.background import TOPIC as BACKGROUND
 from kiosk_tui.engine.background import Background
 from kiosk_tui.engine.briefing import Briefing
+from kiosk_tui.engine.calls import CallRunner
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.gate import Gate
 from kiosk_tui.engine.hooking import Hooking
 from kiosk_tui.engine.mentions import Mentions
+from kiosk_tui.engine.own_commands import OwnCommand, run_own_command
 from kiosk_tui.engine.room import Room
 from kiosk_tui.engine.skills import Skills
 from kiosk_tui.engine.standing import Standing
@@ -30,8 +32,14 @@ class Inbox:
     mentions: Mentions
     servers: Servers
     background: Background
+    runner: CallRunner
     queue: list[str] = field(default_factory=list)  # typed, and waiting for the next request
     edits: list[Rebuild] = field(default_factory=list)
+    _taking: bool = False  # the first in the queue is on its way in
+
+    def take_back(self) -> str:
+        """The last message that still waits, if any does."""
+        return self.queue.pop() if len(self.queue) > self._taking else ""
 
     @property
     def waiting(self) -> bool:
@@ -78,7 +86,15 @@ class Inbox:
         await self.gate.look_for_sandbox()
         said = self.take_news()
         while self.queue:
-            said |= await self._take(self.queue[0])
+            if isinstance(self.queue[0], OwnCommand):
+                await run_own_command(OwnCommand(self.queue.pop(0)), self.runner)
+                said = True
+                continue
+            self._taking = True
+            try:
+                said |= await self._take(self.queue[0])
+            finally:
+                self._taking = False
             del self.queue[0]
         self._bring_up_to_date()
         self.hooking.pass_on("async", *self.hooking.hooks.take_late())

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from kiosk_tui.context.items import items_of
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.records import Attachment
@@ -25,6 +26,11 @@ MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _LINES = re.compile(r"(.+?)(?::|#L?)(\d{1,9})(?:-L?(\d{1,9}))?")
 
 
+def _words(text: str) -> list[str]:
+    words = dict.fromkeys(quoted or bare.rstrip(".,;:!?)'\"`") for quoted, bare in MENTION.findall(text))
+    return list(words)[:MAX_MENTIONS]
+
+
 @dataclass
 class Mentions:
     conversation: Conversation
@@ -34,14 +40,24 @@ class Mentions:
 
     async def attach(self, text: str, by_user: bool) -> list[Attachment]:
         """A word that names nothing, such as @someone, is left as a word."""
-        words = dict.fromkeys(quoted or bare.rstrip(".,;:!?)'\"`") for quoted, bare in MENTION.findall(text))
         attached: list[Attachment] = []
-        for word in list(words)[:MAX_MENTIONS]:
+        for word in _words(text):
             try:
                 attached += filter(None, [await self._resource(word) or await self._file(word, by_user)])
             except (KioskError, OSError) as error:
                 self.conversation.tell(f"@{word} is not attached: {error}", "warning")
         return attached
+
+    async def weigh(self, text: str) -> dict[str, int | str]:
+        """For each file that the user's text names, its tokens, or why it would not be attached."""
+        weighed: dict[str, int | str] = {}
+        for word in _words(text):
+            try:
+                if attachment := await self._file(word, by_user=True):
+                    weighed[word] = sum(item.tokens for item in items_of(attachment))
+            except (KioskError, OSError) as error:
+                weighed[word] = str(error)
+        return weighed
 
     async def _resource(self, word: str) -> Attachment | None:
         server, _, uri = word.partition(":")

@@ -124,6 +124,7 @@ _TABLE = (
     Key("memory.directory", "autoMemoryDirectory", grant="Let the model write its memory, unasked, in {}"),
     # A section is checked by the module that knows its format.
     Key("sandbox", "sandbox", shape="section"),
+    Key("keys", None, shape="section"),
     Key("hooks", "hooks", shape="section"),
     Key("disable_all_hooks", "disableAllHooks", shape="section"),
     Key("mcp.servers", "mcpServers", shape="section"),

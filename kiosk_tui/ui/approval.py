@@ -230,7 +230,7 @@ class Approval(LinesView):
             self._enter_stage("rule", ", ".join(request.verdict.suggestions))
 
     def _edit(self, key: str) -> bool:
-        text = self._draft.text.strip()
+        text = self._draft.message.strip()
         if key == "escape":
             self._leave_stage()
         elif key == "tab":

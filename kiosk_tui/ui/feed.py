@@ -26,6 +26,7 @@ from kiosk_tui.contracts.records import (
     Sent,
 )
 from kiosk_tui.contracts.text import Json, count, strip_escapes, thousands
+from kiosk_tui.engine.own_commands import RUN_BY_USER
 from kiosk_tui.ui.draw.chunks import Splitter, split
 from kiosk_tui.ui.draw.entries import OUTPUT_ROWS, CallLine, Entry, Prose, Remark, Said, Thought, titled
 
@@ -172,7 +173,7 @@ class Feed(Sequence[Entry]):
                 self._finish(event, item)
             case Prompt():
                 self.add(Said(event.text))
-            case Attachment():
+            case Attachment() if not event.label.startswith("! "):
                 self.add(Remark("info", f"{event.label} · attached", item.tokens if item else 0))
             case Note() if event.topic.endswith(" hook") or (event.origin and not event.lasting):
                 self.add(Remark("info", f"{event.topic} · added to the context", item.tokens if item else 0))
@@ -214,7 +215,7 @@ class Feed(Sequence[Entry]):
         del self._running[result.call_id]
         tokens = item.tokens if item else 0
         ending = ""
-        if result.status == "error" and result.summary != "failed":
+        if result.status == "error" and result.summary != "failed" and result.verdict != RUN_BY_USER:
             ending = "\n".join(readable(result.content[-1])[-KEPT_TAIL:].rstrip().split("\n")[-OUTPUT_ROWS:])
         row.line = CallLine(
             result.tool,
@@ -231,6 +232,8 @@ class Feed(Sequence[Entry]):
         if item:
             self._estimates.append((len(self.settled), row, item))
         self.add(row.line)
+        if result.verdict == RUN_BY_USER:
+            self.add(*titled("", result.content[0]["text"]))
         if result.summary == "failed":
             self.add(Remark("info", result.content[0]["text"].partition("\n")[0][:_SAID_ON_FAILURE]))
 

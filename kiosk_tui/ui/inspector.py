@@ -27,6 +27,8 @@ _STEPS = {"up": -1, "down": 1, "home": -(10**9), "end": 10**9}
 
 
 class Inspector(LinesView):
+    hints = (("p", "pin"), ("d", "drop"), ("r", "restore"), ("s", "sort"))
+
     def __init__(self, palette: Palette, workbench: Workbench) -> None:
         super().__init__(palette, "inspector")
         self._workbench = workbench

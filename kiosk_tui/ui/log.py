@@ -21,6 +21,8 @@ _STATUSES = ("ok", "error", "denied", "held", "interrupted", "running")
 
 
 class ToolLog(LinesView):
+    hints = (("enter", "go to"), ("ctrl+f", "filter"), ("pagedown", "scroll"))
+
     def __init__(
         self, palette: Palette, jump: Callable[[LogRow], None], drafting: Callable[[], bool]
     ) -> None:

@@ -17,7 +17,7 @@ from kiosk_tui.contracts.events import (
     Replay,
     TurnEnded,
 )
-from kiosk_tui.contracts.records import CallStart, Prompt, Record, Reply, Result, Sent
+from kiosk_tui.contracts.records import CallStart, Record, Reply, Result, Sent
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.approval import Approval
 from kiosk_tui.ui.checklist import ChecklistPane
@@ -86,7 +86,6 @@ class Panes:
         )
         body = Container(main, Container(self._context, self._cache, id="side"), id="body")
         await self._outer.fill([self._header, body, self._activity, self._bar, self.suggestions])
-        self.draft.changed = self._draft_changed
 
     def clear(self) -> None:
         self.feed = Feed(lambda n: self._workbench.conversation.journal.read(n))
@@ -153,15 +152,9 @@ class Panes:
             self.questions.ask(event)
         elif isinstance(event, TurnEnded) and event.unsent:
             self.give_back(*event.unsent)
-        elif isinstance(event, Prompt):
-            self.draft.remember(event.text)
         elif isinstance(event, Replay) and event.begins:
             self.clear()
         self.update(now=isinstance(event, PermissionRequest | TurnEnded))
-
-    def suggest(self) -> None:
-        slashed = self.draft.text.startswith("/")
-        self.suggestions.offer(self.draft.text, self._workbench.session.inbox.commands() if slashed else {})
 
     @property
     def busy(self) -> bool:
@@ -172,7 +165,7 @@ class Panes:
         return self.approval.waiting or bool(self.questions.asked)
 
     def give_back(self, *texts: str) -> None:
-        self.draft.put("\n".join(filter(None, (*texts, self.draft.text))))
+        self.draft.give_back(*texts)
 
     def update(self, now: bool = False) -> None:
         """Redraw at the next frame."""
@@ -193,7 +186,7 @@ class Panes:
         if self.paused:
             return
         session, started = self._workbench.session, time.monotonic()
-        self._outer.show_state(session.busy, self.approval.waiting)
+        self._outer.show_state(self.approval.waiting)
         self.questions.display = not self.approval.waiting
         self.questions.fit_height()
         self.checklist.fit_height(crowded=self.asking)
@@ -221,12 +214,6 @@ class Panes:
             self._bar.redraw()
             if left := self._workbench.conversation.ledger.warm_for:
                 self._ticker = asyncio.get_running_loop().call_later(left % 1 + 0.01, self._tick)
-
-    def _draft_changed(self) -> None:
-        self.suggest()
-        if self.asking:
-            self.approval.redraw()
-            self.questions.fit_height()
 
     def _draw_activity(self, width: int) -> Line:
         hooks = self._workbench.session.hooking.hooks.running if self.busy else []

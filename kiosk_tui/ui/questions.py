@@ -47,7 +47,7 @@ class Questions(LinesView):
             if key == "escape":
                 self._restore_draft()
             elif key == "enter" and self._draft.text.strip():
-                self._answer(self._draft.text.strip())
+                self._answer(self._draft.message.strip())
             return key in ("escape", "enter")
         elif key == "escape":
             self._finish(None)

@@ -163,7 +163,7 @@ class Tasks(LinesView):
 
     def _steer(self, work: Work) -> None:
         try:
-            self._workbench.session.subagents.message(work.id, self._draft.text)
+            self._workbench.session.subagents.message(work.id, self._draft.message)
         except KioskError as error:
             return self._draft.refused(str(error))
         self._draft.remember(self._draft.take())

@@ -1,6 +1,6 @@
 """The one kind of widget that Kiosk draws with: a function from a size to lines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from rich.segment import Segment
 from textual import events
@@ -31,6 +31,11 @@ class LinesView(Widget):
         self._rows: list[Line] = []
         self._width = 0
         self._strips: LRUCache[object, Strip] = LRUCache(CACHED_LINES)
+
+    @property
+    def hints(self) -> Sequence[tuple[str, str]]:
+        """Keys and their words, for the footer while this pane is open."""
+        return ()
 
     def draw(self, width: int, height: int) -> list[Line]:
         return [self._draw_line(width)] if self._draw_line else []

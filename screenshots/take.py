@@ -90,6 +90,12 @@ def tour(terminal):
     yield "usage"
     terminal.type(ESCAPE)
     terminal.lose("Prompt cache")
+    take_turn(terminal)
+    terminal.type(f"/tasks{ENTER}")
+    terminal.see("Background work")
+    yield "subagents"
+    terminal.type(ESCAPE)
+    terminal.lose("Background work")
     terminal.resize(80, 24)
     terminal.lose("Largest")
     yield "narrow"

@@ -1,12 +1,10 @@
 """Starting and watching work beside the conversation."""
 
-import time
-
 from kiosk_tui.commands.registry import Host, columns, command
 from kiosk_tui.context.items import opening
 from kiosk_tui.context.prices import dollars
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.text import thousands
+from kiosk_tui.contracts.text import elapsed, thousands
 from kiosk_tui.contracts.work import Work
 
 
@@ -21,8 +19,10 @@ async def tasks(host: Host, argument: str) -> None:
             await board.stop(board.find(name))
         case [_, *_]:
             raise KioskError("Use /tasks, /tasks stop ID or /tasks stop all.")
+        case _ if host.watch_tasks():
+            return
     rows = [
-        (work.id, work.state, elapsed(work), spent(work), opening(work.title, 60))
+        (work.id, work.state, elapsed(work.seconds), spent(work), opening(work.title, 60))
         for work in board.works.values()
     ]
     host.show("Background work", columns(rows) or "There is none.")
@@ -42,11 +42,6 @@ async def fork(host: Host, argument: str) -> None:
     """Copy this conversation into the background, and stay here."""
     work = await host.workbench.session.subagents.copy(argument.strip(), reports=False)
     host.workbench.conversation.tell(f"{work.id} is a copy of this conversation. /tasks and /resume open it.")
-
-
-def elapsed(work: Work) -> str:
-    minutes, seconds = divmod(int((work.ended or time.time()) - work.started), 60)
-    return f"{minutes}:{seconds:02}"
 
 
 def spent(work: Work) -> str:

@@ -51,6 +51,9 @@ class Host(Protocol):
     def inspect(self, expanded: bool) -> bool:
         """Open the inspector, if this front end has one."""
 
+    def watch_tasks(self) -> bool:
+        """Open the list of background work, if this front end has one."""
+
     async def choose(
         self, title: str, choices: Sequence[Choice], about: str = "", diffs: Sequence[tuple[str, str]] = ()
     ) -> int | None:

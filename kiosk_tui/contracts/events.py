@@ -26,6 +26,10 @@ class Delta:
     kind: Literal["text", "thinking", "input"]
     text: str
 
+    @property
+    def activity(self) -> str:
+        return {"text": "Writing", "thinking": "Thinking", "input": "Preparing a call"}[self.kind]
+
 
 @dataclass(frozen=True, slots=True)
 class Retrying:

@@ -71,3 +71,8 @@ def short_path(path: Path, root: Path) -> str:
 def prompt(name: str) -> str:
     """One of the Markdown files in `kiosk_tui/prompts`."""
     return (Path(__file__).parent.parent / "prompts" / f"{name}.md").read_text("utf-8").strip()
+
+
+def elapsed(seconds: float) -> str:
+    minutes, seconds = divmod(int(seconds), 60)
+    return f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"

@@ -31,6 +31,10 @@ class Work:
     inherited: int = 0  # requests in its ledger that were made before it was copied
     watcher: Callable[[Any], None] | None = None  # gets its events, while the user is looking at it
 
+    @property
+    def seconds(self) -> float:
+        return (self.ended or time.time()) - self.started
+
 
 Run = Callable[[Work], Awaitable[str]]
 

@@ -18,6 +18,7 @@ PROMPTS = (
     "/compact keep the order flow and the declined cards",
     "Which order had the first declined card?",
     "/usage",
+    "Have agents outline the modules",
 )
 
 _PAYMENTS = "app/payments.py"
@@ -75,6 +76,8 @@ def respond(request: Json) -> list[Part]:
         "it",
     }:
         return _fix(steps)
+    if "outline" in words:
+        return _outline(typed, steps)
     if words & {"map", "logs"}:
         return _map(steps)
     if "declined" in words:
@@ -126,6 +129,32 @@ def _map(steps: list[Step]) -> list[Part]:
     events = Counter(_EVENT.findall("\n".join(step.output for step in steps)))
     return [
         Say(_answer("map").format(rows="\n".join(f"| {name} | {n} |" for name, n in events.most_common())))
+    ]
+
+
+def _outline(typed: str, steps: list[Step]) -> list[Part]:
+    """The same script plays the lead and its subagents."""
+    if path := re.search(r"app/\w+\.py", typed):
+        if not steps:
+            return [
+                Think("One read will do: the report needs only the names that it defines."),
+                *_read(path[0]),
+            ]
+        names = ", ".join(f"`{name}`" for name in re.findall(r"(?:def|class) ([A-Za-z]\w*)", steps[0].output))
+        return [Say(f"`{path[0]}` defines {names}.")]
+    if steps:
+        return [
+            Say(
+                "Only their reports entered my context:\n\n" + "\n".join(f"- {step.output}" for step in steps)
+            )
+        ]
+    errands = [
+        {"description": f"Outline {name}", "prompt": f"Outline app/{name}.py", "subagent_type": "Explore"}
+        for name in ("api", "orders", "payments", "inventory")
+    ]
+    return [
+        Say("Four agents will read one module each. F3 shows them."),
+        *(Call("Agent", each) for each in errands),
     ]
 
 

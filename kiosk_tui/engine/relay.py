@@ -10,8 +10,6 @@ from kiosk_tui.contracts.work import Background, Work
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.model.message import text_of
 
-_STREAMING = {"text": "Writing", "thinking": "Thinking", "input": "Preparing a call"}
-
 
 @dataclass
 class Relay:
@@ -34,7 +32,7 @@ class Relay:
             self.parent.record(spend)
         match event:
             case Delta():
-                doing = _STREAMING[event.kind]
+                doing = event.activity
             case Prompt():
                 self.text = self.error = ""
             case Reply():

@@ -174,6 +174,10 @@ class ScreenHost:
         self.panes.inspect(expanded)
         return True
 
+    def watch_tasks(self) -> bool:
+        self.panes.open(self.panes.tasks)
+        return True
+
     async def choose(
         self, title: str, choices: Sequence[Choice], about: str = "", diffs: Sequence[tuple[str, str]] = ()
     ) -> int | None:

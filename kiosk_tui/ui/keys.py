@@ -80,6 +80,8 @@ class Keys:
             now += [(key["send"], sending), *[(key["complete"], "open")] * draft.has_chips]
             return [*now, ("ctrl+j", "new line"), (key["editor"], "editor"), (key["stash"], "stash"), last]
         now += [(key["up"], "edit queued")] * bool(self._host.workbench.session.inbox.queue)
+        now += [(key["background"], "background")] * panes.activity.releasable
+        now += [(key["tasks"], "tasks")] * bool(self._host.workbench.session.background.board.tasks)
         now += [(key["stash"], "unstash")] * bool(draft.stashed)
         always = {"log": "tools", "inspector": "context", "mode": "mode", "palette": "palette"}
         return list(dict.fromkeys([*now, *((key[name], what) for name, what in always.items()), last]))
@@ -225,6 +227,14 @@ class Keys:
         else:
             panes.inspect()
 
+    def toggle_tasks(self) -> None:
+        panes = self._host.panes
+        panes.open(None if panes.tasks.display else panes.tasks)
+
+    def release(self) -> bool:
+        self._host.workbench.session.background.release()
+        return self._host.panes.busy
+
     def toggle_checklist(self) -> None:
         self._host.panes.checklist.toggle()
 
@@ -311,6 +321,8 @@ ACTIONS = {
     "history": Action("ctrl+r", "Search earlier messages", Keys.search_history),
     "log": Action("ctrl+o", "Show or hide the tool-call log", Keys.toggle_log),
     "inspector": Action("f2", "Show or hide the context inspector", Keys.toggle_inspector),
+    "tasks": Action("f3", "Show or hide agents and other background work", Keys.toggle_tasks),
+    "background": Action("ctrl+b", "Let the running command or agents go on in the background", Keys.release),
     "checklist": Action("ctrl+t", "Show all of the checklist, or less", Keys.toggle_checklist),
     "find": Action("ctrl+f", "Search the transcript, or filter the log", Keys.find),
     "browse": Action("ctrl+up", "Move through the transcript by block, to unfold or copy", Keys.browse),

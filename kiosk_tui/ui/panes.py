@@ -30,6 +30,7 @@ from kiosk_tui.ui.log import ToolLog
 from kiosk_tui.ui.questions import Questions
 from kiosk_tui.ui.status import Activity, header
 from kiosk_tui.ui.suggestions import Suggestions
+from kiosk_tui.ui.tasks import Tasks
 from kiosk_tui.ui.transcript import Transcript
 from kiosk_tui.ui.view import LinesView
 
@@ -56,6 +57,7 @@ class Panes:
         self.draft = frame.draft
         self.transcript = Transcript(palette)
         self.log = ToolLog(palette, self._jump, lambda: bool(self.draft.text.strip()))
+        self.tasks = Tasks(palette, workbench, self.draft)
         self.approval = Approval(palette, self.draft)
         self.questions = Questions(palette, self.draft)
         self.checklist = ChecklistPane(palette, workbench)
@@ -79,6 +81,7 @@ class Panes:
             self.transcript,
             self.log,
             self.inspector,
+            self.tasks,
             self.checklist,
             self.questions,
             self.approval,
@@ -93,23 +96,24 @@ class Panes:
         self.log.show(self.feed)
 
     @property
-    def open_pane(self) -> ToolLog | Inspector | Transcript | None:
+    def open_pane(self) -> ToolLog | Inspector | Tasks | Transcript | None:
         """The one that gets the keys first."""
         if self.transcript.active:
             return self.transcript
-        return next((pane for pane in (self.log, self.inspector) if pane.display), None)
+        return next((pane for pane in (self.log, self.inspector, self.tasks) if pane.display), None)
 
-    def open(self, pane: ToolLog | Inspector | None) -> None:
+    def open(self, pane: ToolLog | Inspector | Tasks | None) -> None:
         self.transcript.leave()
         self.log.reset()
-        self.log.display, self.inspector.display = pane is self.log, pane is self.inspector
+        for each in (self.log, self.inspector, self.tasks):
+            each.display = each is pane
         self.transcript.display = pane is not self.inspector
         self.update(now=True)
 
     @property
     def reading(self) -> bool:
         """Enter and the arrows are for a search, a filter or a block, and must not answer a question."""
-        return self.transcript.active or self.log.filter.typing
+        return self.transcript.active or self.log.filter.typing or self.tasks.display
 
     def find(self) -> None:
         if not self.transcript.active:
@@ -191,7 +195,7 @@ class Panes:
         self.questions.fit_height()
         self.checklist.fit_height(crowded=self.asking)
         self.feed.flush(session.inbox.queue)
-        for view in (self.transcript, self.log, self._header, self._activity, self._outer.hints):
+        for view in (self.transcript, self.log, self.tasks, self._header, self._activity, self._outer.hints):
             view.redraw()
         if self._window_changed and (started >= self._next_grid or not session.busy or self.asking):
             self._window_changed, self._next_grid = False, started + GRID_SECONDS
@@ -204,6 +208,8 @@ class Panes:
         self._next_frame = now + max(FRAME_SECONDS, 4 * (time.monotonic() - started))
         if session.busy and not self.asking:
             self._schedule(max(self._next_frame, now + SPINNER_SECONDS))
+        elif self.tasks.display and session.background.board.tasks:  # their clocks
+            self._schedule(now + 1)
 
     def _tick(self) -> None:
         """The cache's countdown: all that moves while Kiosk is idle."""

@@ -12,6 +12,7 @@ from kiosk_tui.ui.draft import Draft
 from kiosk_tui.ui.draw.entries import Plain
 from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, hang, key_hints, pad, wrap
 from kiosk_tui.ui.draw.scroll import Scroll
+from kiosk_tui.ui.pointer import clicked_key
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
@@ -27,6 +28,7 @@ class Questions(LinesView):
         self._answers: list[str] = []
         self._set_aside: str | None = None  # the draft, while its box takes an answer
         self._last_key = 0.0
+        self._owners: list[int] = []  # the option that each line of the list belongs to
 
     def ask(self, asked: QuestionsAsked) -> None:
         self.asked, self._answers, self._engaged = asked, [], False
@@ -63,6 +65,21 @@ class Questions(LinesView):
             return False
         return True
 
+    def on_click(self, event: events.Click) -> None:
+        """A click selects an option, and a click on the one that is selected answers."""
+        if not self.asked or self._set_aside is not None:
+            return
+        from_end = len(self._rows) - 1 - event.y
+        if from_end == 0 and (key := clicked_key(self._rows[-1], event)) and key.key in ("enter", "escape"):
+            self._engaged = True
+            self.press(key)
+        elif 0 < from_end <= len(self._owners):
+            row = self._owners[-from_end]
+            again = row == self._row and not self._question.get("multiSelect")
+            self._engaged = self._choose("enter" if again else str(row + 1), pause=1)
+            self._taken = ""
+        self.fit_height()
+
     def fit_height(self) -> None:
         # The panes above keep a row each.
         room = max(0, self.screen.query_one("#main").size.height - 2) if self.asked else 0
@@ -73,13 +90,11 @@ class Questions(LinesView):
             return []
         palette, question, inner = self.palette, self._question, width - 4
         self._shown = min(self._shown, time.monotonic()) if self.size.height else self._shown
-        rows = [line for row in range(len(self._options)) for line in self._option(row, inner, True)]
-        if len(rows) > height - 6:  # only the chosen one keeps its description
-            rows = [
-                line
-                for row in range(len(self._options))
-                for line in self._option(row, inner, row == self._row)
-            ]
+        options = [self._option(row, inner, True) for row in range(len(self._options))]
+        if sum(map(len, options)) > height - 6:  # only the chosen one keeps its description
+            options = [self._option(row, inner, row == self._row) for row in range(len(options))]
+        rows = [line for lines in options for line in lines]
+        self._owners = [row for row, lines in enumerate(options) for _ in lines]
         body = self._body.view(inner, max(1, height - 3 - len(rows)))
         more = [] if self._body.at_end else key_hints(palette, ("↓ pgdn", "there is more"))
         total = len(self.asked.questions)

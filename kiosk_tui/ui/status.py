@@ -10,7 +10,7 @@ from kiosk_tui.context.prices import dollars
 from kiosk_tui.context.usage import Tokens
 from kiosk_tui.contracts.events import CallRunning, Delta, Event, Requesting, Retrying
 from kiosk_tui.contracts.records import Changed, Spend
-from kiosk_tui.contracts.text import thousands
+from kiosk_tui.contracts.text import count, elapsed, thousands
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.draw.lines import PLAIN, Line, Span, fit, pad, spread, width_of
 from kiosk_tui.ui.frame import WIDE, title
@@ -25,7 +25,7 @@ MODE_NAMES = {
     "dontAsk": "never ask",
     "bypassPermissions": "BYPASS",
 }
-_STREAMING = {"text": "Writing", "thinking": "Thinking", "input": "Preparing a call"}
+_WAITING = " ◆ Waiting for your answer"
 _PLANNING = ("EnterPlanMode", "ExitPlanMode", "TaskCreate", "TodoWrite")
 # A test runner, linter or build, as the program of a command or the task given to a launcher.
 _CHECK = re.compile(
@@ -70,11 +70,6 @@ def awaited(event: Event) -> asyncio.Future[Any] | None:
     return answer if isinstance(answer, asyncio.Future) and not answer.done() else None
 
 
-def elapsed(seconds: float) -> str:
-    minutes, seconds = divmod(int(seconds), 60)
-    return f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
-
-
 def phase_of(call: CallRunning) -> str:
     if call.tool in _PLANNING:
         return "Planning"
@@ -101,6 +96,13 @@ class Activity:
         self._workbench = workbench
         self._turn: _Turn | None = None
 
+    @property
+    def releasable(self) -> bool:
+        """What the turn is waiting for could go on in the background."""
+        return bool(
+            self._turn and self._turn.doing in ("Running Bash", "Running PowerShell", "Running Agent")
+        )
+
     def receive(self, event: Event) -> None:
         if not (self._workbench.is_open and self._workbench.session.busy):
             self._turn = None
@@ -108,7 +110,7 @@ class Activity:
         turn = self._turn = self._turn or _Turn()
         match event:
             case Delta():
-                turn.doing, turn.heard = _STREAMING[event.kind], time.monotonic()
+                turn.doing, turn.heard = event.activity, time.monotonic()
                 turn.characters += len(event.text)
             case Requesting():
                 turn.doing, turn.heard = "Waiting for the model", time.monotonic()
@@ -128,12 +130,16 @@ class Activity:
                 turn.asked = [answer, *(earlier for earlier in turn.asked if not earlier.done())]
 
     def draw(self, busy: bool, asking: bool, hooks: list[str], palette: Palette, width: int) -> Line:
-        if self.message or not busy:
+        if self.message:
             return fit([(f" {self.message}", palette.warning)], width)
+        if not busy:
+            running = len(self._workbench.session.background.board.tasks)
+            beside = f" {SPINNER[0]} {count(running, 'task')} in the background" * bool(running)
+            return fit([(_WAITING, palette.accent) if asking else (beside, palette.muted)], width)
         turn = self._turn = self._turn or _Turn()
         now = time.monotonic()
         if asking or not all(answer.done() for answer in turn.asked):
-            return fit([(" ◆ Waiting for your answer", palette.accent)], width)
+            return fit([(_WAITING, palette.accent)], width)
         phase = "Planning" if self._workbench.session.gate.policy.mode == "plan" else turn.phase
         left = [
             (f" {SPINNER[int(now * 8) % len(SPINNER)]} {phase}", palette.accent),

@@ -2,15 +2,15 @@
 
 from textual import events
 
-from kiosk_tui.commands.background import elapsed, spent
+from kiosk_tui.commands.background import spent
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Event
-from kiosk_tui.contracts.text import thousands
+from kiosk_tui.contracts.text import elapsed, thousands
 from kiosk_tui.contracts.work import State, Work
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.draft import Draft
 from kiosk_tui.ui.draw.entries import Plain
-from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, key_hints, pad, rule
+from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, pad, rule
 from kiosk_tui.ui.draw.scroll import Scroll
 from kiosk_tui.ui.feed import Feed
 from kiosk_tui.ui.grid import cells
@@ -42,7 +42,7 @@ class Tasks(LinesView):
     @property
     def hints(self) -> list[tuple[str, str]]:
         if not self._opened:
-            return [("↑↓", "select"), ("enter", "open"), ("ctrl+x", "stop"), ("esc", "close")]
+            return [("enter", "open"), ("ctrl+x", "stop"), ("esc", "close")]
         steer = [("enter", "send it the draft")] * bool(self._opened.session)
         return [*steer, ("ctrl+x", "stop"), ("esc", "back")]
 
@@ -97,7 +97,7 @@ class Tasks(LinesView):
             first = max(0, min(works.index(self._selected) - rows // 2, len(works) - rows))
             self._listed = works[first : first + rows]
             body = [self._row(work, inner) for work in self._listed]
-        return box(title, (body + [[]] * rows)[:rows], key_hints(palette, *self.hints), width, palette.faint)
+        return box(title, (body + [[]] * rows)[:rows], [], width, palette.faint)
 
     def _works(self) -> list[Work]:
         """Each after the one that started it."""
@@ -112,10 +112,10 @@ class Tasks(LinesView):
     def _row(self, work: Work, width: int) -> Line:
         palette, (glyph, role) = self.palette, _MARKS[work.state]
         chosen = work is self._selected and not self._opened
-        figures: Line = [(f" {spent(work):>13} {elapsed(work):>5}", palette.muted)]
+        figures: Line = [(f" {spent(work):>13} {elapsed(work.seconds):>7}", palette.muted)]
         if width >= 70:
             figures = [(" ", PLAIN), *pad(self._bar(work), BAR), *figures]
-        room = width - 3 - 20 - (BAR + 1) * (width >= 70)
+        room = width - 3 - 22 - (BAR + 1) * (width >= 70)
         name = [
             (f"{'  ' * (len(_lineage(work)) - 1)}{work.name or work.id} ", palette.bold),
             (work.title, PLAIN),

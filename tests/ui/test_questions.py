@@ -76,3 +76,16 @@ async def test_the_checklist_shows_while_it_has_open_items(serve, screen):
         await ui.lose("╭ Tasks")
         ui.press("ctrl+t")
         await ui.see("✓  1 Step 1")
+
+
+async def test_a_question_is_answered_by_two_clicks_on_an_option(serve, screen):
+    server = serve([Reply(ask(STORE))])
+    async with screen() as ui:
+        await ui.say("go", then="2 Postgres")
+        for sign in ("  2 Postgres", "▸ 2 Postgres"):
+            await ui.see(sign)
+            await ui.pilot.click(
+                offset=(8, next(y for y, row in enumerate(ui.text.split("\n")) if sign in row))
+            )
+        await ui.see("Done.")
+        assert "Postgres" in results(server.exchanges[-1])[0]

@@ -13,7 +13,7 @@ import pytest
 
 from kiosk_tui.commands.usage import countdown
 from kiosk_tui.context.prices import dollars
-from kiosk_tui.contracts.text import thousands
+from kiosk_tui.contracts.text import elapsed, thousands
 from kiosk_tui.demo.replies import Call, Reply, Say
 from kiosk_tui.engine import notes
 from kiosk_tui.ui import host, status  # noqa: F401 (the whole screen has to be loaded to be patched)
@@ -21,7 +21,7 @@ from tests.harness import until, write
 
 FOLDER = Path(__file__).parent / "snapshots"
 # Figures follow the clock, the machine and every edit of a prompt, so each is drawn as a blank of one width.
-BLANKS = {thousands: "#.#k", dollars: "$#.##", countdown: "####", status.elapsed: "#s"}
+BLANKS = {thousands: "#.#k", dollars: "$#.##", countdown: "####", elapsed: "#s"}
 FIGURES = re.compile(r" +[\d.]+m?s(?= +\+)|[\d,.]+(?=%| KB| s\b| tokens)|(?<=· id )[\d.]+")
 NOTES = re.compile("(?<=▼ )(deferred tools|skills|agents)")  # their order by size depends on the machine
 PLOT = re.compile("(?<=│ )[ ▁-█]*[▁-█][ ▁-█]*(?= │)")

@@ -1,0 +1,35 @@
+import threading
+
+from kiosk_tui.demo.replies import Call, Reply, Say
+from tests.harness import sent, until
+
+
+async def test_an_agent_is_sent_to_the_background_opened_steered_and_stopped(serve, screen):
+    go_on, never = threading.Event(), threading.Event()
+
+    def script(request):
+        if "CHILD" not in request["messages"][0]["content"][-1]["text"]:
+            errand = Call("Agent", {"description": "Look [b]around", "prompt": "CHILD"})
+            return Reply(errand) if len(request["messages"]) == 1 else Reply(Say("Meanwhile."))
+        if len(request["messages"]) == 1:
+            return Reply(Say("Starting out."), wait=go_on)
+        return Reply(Say("Turning left."), after=1, wait=never)
+
+    server = serve(script)
+    async with screen() as ui:
+        await ui.say("go", then="ctrl+b background")
+        ui.press("ctrl+b")
+        await ui.see("1 task in the background")
+        await ui.say("/tasks", then="agent-1 Look [b]around")
+        ui.press("enter")
+        await ui.say("LEFT", then="❯ CHILD")
+        await until(lambda: ui.workbench.session.background.board.find("agent-1").session.inbox.queue)
+        go_on.set()
+        await ui.see("Turning left.")
+        assert "LEFT" in sent(server.exchanges[-1]) and "/ 200k" in ui.text
+        ui.press("ctrl+x")
+        await ui.see("agent-1 stopped")
+        ui.press("escape", "escape")
+        await ui.lose("Background work")
+        assert not ui.workbench.session.busy
+    never.set()

@@ -105,7 +105,7 @@ class Scheduler:
                 job, now = jobs[0], int(Clock.time())
                 if self._session.busy:
                     await self._session.finished()
-                    if self._conversation.window.mid_turn:  # it was stopped, and the user has the word
+                    if self._session.ending != "done":  # it was stopped, and the user has the word
                         await Clock.sleep(NAP)
                 elif job.due > now or self._session.background.held:
                     await Clock.sleep(max(1, min(job.due - now, NAP)))

@@ -52,6 +52,7 @@ class Session:
     subagents: Subagents
     worktrees: Worktrees
     git: asyncio.Task[notes.GitState]
+    ending: Ending = "done"  # of the last turn
     _starting: asyncio.Task[object] | None = None
     _turn: asyncio.Task[Ending] | None = None
 
@@ -191,7 +192,7 @@ class Session:
             self.hooking.notify("StopFailure", {"error": "unknown", "error_details": text})
             with conversation.reporting_errors():
                 conversation.record(Notice(level="error", text=text))
-        self._turn = None
+        self._turn, self.ending = None, ending
         # It was typed during a compaction, or came just after the loop last looked.
         if ending == "done" and (inbox.queue or (inbox.waiting and not self.background.held)):
             self._start(self._run())

@@ -140,7 +140,7 @@ _TABLE = (
     Key("endpoint", None, _one_of("anthropic"), grant="Treat the model's server as {}"),
     Key("base_url", None, _url, grant="Send your conversation and your API key to {}"),
     Key("api_key", None, grant="Use the project's API key ({})"),
-    Key("notifications.webhook", None, _url, grant="Send notifications to the project's webhook ({})"),
+    Key("webhook", None, _url, grant="Send notifications to the project's webhook ({})"),
     Key("env", "env", _variable, "table", grant="Set the environment variable {}"),
     Key("instructions.exclude", "claudeMdExcludes", shape="list"),
     Key(
@@ -180,5 +180,5 @@ _TABLE = (
         strictest="disable",
     ),
 )
-SECRET_KEYS = ("api_key", "notifications.webhook")  # their values are never shown
+SECRET_KEYS = ("api_key", "webhook")  # their values are never shown
 KEYS = {key.name: key for key in _TABLE}

@@ -72,10 +72,10 @@ class PushNotification(_UserTool):
             )
         self._sent = (*recent, time.monotonic())
         self.emit(Attention(text))
-        if not (webhook := self.workspace.setting("notifications.webhook")):
+        if not (webhook := self.workspace.setting("webhook")):
             return Outcome([text_block("Sent to the terminal only: no webhook is set.")], "sent")
         if fault := await _post(webhook, f"{self.workspace.root.name}: {text}"):
-            raise ToolError(f"The webhook failed ({fault}). Tell the user to check notifications.webhook.")
+            raise ToolError(f"The webhook failed ({fault}). Tell the user to check webhook.")
         return Outcome(
             [text_block("Sent to the terminal and the user's webhook.")], "sent, and to the webhook"
         )

@@ -1,4 +1,4 @@
-"""The list of background work. One that is opened shows its output, or its grid and transcript."""
+"""The list of background work. The selected one shows its output, or its grid and transcript."""
 
 from textual import events
 
@@ -34,70 +34,72 @@ class Tasks(LinesView):
         self._workbench = workbench
         self._draft = draft
         self._selected: Work | None = None
-        self._opened: Work | None = None
+        self._opened = False  # the selected one fills the pane, and takes the draft
         self._listed: list[Work] = []
         self._feed: Feed | None = None
         self._scroll = Scroll(palette, follows=True)
 
     @property
     def hints(self) -> list[tuple[str, str]]:
-        if not self._opened:
+        if not (self._opened and self._selected):
             return [("enter", "open"), ("ctrl+x", "stop"), ("esc", "close")]
-        steer = [("enter", "send it the draft")] * bool(self._opened.session)
-        return [*steer, ("ctrl+x", "stop"), ("esc", "back")]
+        return [
+            *[("enter", "send it the draft")] * bool(self._selected.session),
+            ("ctrl+x", "stop"),
+            ("esc", "back"),
+        ]
 
     def press(self, key: str) -> bool:
-        works, opened = self._works(), self._opened
-        if key == "ctrl+x" and self._selected:
-            self.run_worker(self._workbench.session.background.board.stop(self._selected))
-        elif opened and key == "escape":
-            self.open(None)
-        elif opened and key in _PAGES:
+        works, work, opened = self._works(), self._selected, self._opened
+        if not work:
+            return False
+        if key == "ctrl+x":
+            self.run_worker(self._workbench.session.background.board.stop(work))
+        elif key in _PAGES:
             self._scroll.page(_PAGES[key])
-        elif key == "enter" and opened and opened.session and self._draft.text.strip()[:1] not in "/!":
-            self._steer(opened)
-        elif opened or self._draft.text or not self._selected:
+        elif opened and key == "escape":
+            self._opened = False
+        elif opened and key == "enter" and work.session and self._draft.text.strip()[:1] not in "/!":
+            self._steer(work)
+        elif opened or self._draft.text or key not in ("enter", *_STEPS):
             return False
         elif key == "enter":
-            self.open(self._selected)
-        elif key in _STEPS:
-            self._selected = works[(works.index(self._selected) + _STEPS[key]) % len(works)]
+            self._opened = True
         else:
-            return False
+            self._select(works[(works.index(work) + _STEPS[key]) % len(works)])
         return True
-
-    def open(self, work: Work | None) -> None:
-        if self._opened:
-            self._opened.watcher = None
-        self._opened, self._feed = work, None
-        self._scroll.show([])
 
     def scroll_lines(self, lines: int) -> None:
         self._scroll.move(lines)
 
     def on_hide(self) -> None:
-        self.open(None)
+        self._select(None)
 
     def on_click(self, event: events.Click) -> None:
-        if not self._opened and 0 < event.y <= len(self._listed):
-            self._selected = self._listed[event.y - 1]
-            self.open(self._selected)
+        if 0 < event.y <= len(self._listed):
+            self._select(self._listed[event.y - 1])
             self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette, works, inner, rows = self.palette, self._works(), width - 4, height - 2
         running = sum(not work.ended for work in works)
         title = [("Background work", palette.bold), (f"  {running} running", palette.muted)]
-        body: list[Line] = [
-            [("Nothing yet. Agents, monitors and background commands show here.", palette.muted)]
-        ]
-        if self._opened:
-            body = self._details(self._opened, inner, rows)
-        elif self._selected:
-            first = max(0, min(works.index(self._selected) - rows // 2, len(works) - rows))
-            self._listed = works[first : first + rows]
-            body = [self._row(work, inner) for work in self._listed]
-        return box(title, (body + [[]] * rows)[:rows], [], width, palette.faint)
+        body: list[Line] = [[("Nothing yet. Agents, monitors and commands show here.", palette.muted)]]
+        if work := self._selected:
+            size = 1 if self._opened else max(1, rows // 2)
+            first = max(0, min(works.index(work) - size // 2, len(works) - size))
+            self._listed = works[first : first + size]
+            body = [self._row(each, inner) for each in self._listed]
+            body += self._details(work, inner, rows - len(body))
+        border = palette.accent if self._opened else palette.faint
+        steering = [(f"What you send goes to {work.id}", palette.accent)] if work and work.session else []
+        return box(title, (body + [[]] * rows)[:rows], steering * self._opened, width, border)
+
+    def _select(self, work: Work | None) -> None:
+        if self._selected:
+            self._selected.watcher = None
+        self._selected, self._opened, self._feed = work, False, None
+        self._scroll.show([])
 
     def _works(self) -> list[Work]:
         """Each after the one that started it."""
@@ -105,8 +107,7 @@ class Tasks(LinesView):
         order = {work: index for index, work in enumerate(works)}
         works.sort(key=lambda work: [order.get(each, -1) for each in _lineage(work)])
         if self._selected not in order:
-            self._selected = next((work for work in works if not work.ended), works[0] if works else None)
-            self.open(None)
+            self._select(next((work for work in works if not work.ended), works[-1] if works else None))
         return works
 
     def _row(self, work: Work, width: int) -> Line:
@@ -136,7 +137,8 @@ class Tasks(LinesView):
         return [("■" * filled, self.palette["conversation"]), ("·" * (BAR - filled), self.palette.faint)]
 
     def _details(self, work: Work, width: int, height: int) -> list[Line]:
-        palette, head = self.palette, [self._row(work, width)]
+        palette = self.palette
+        head = [rule("─", [], "─", width, palette.faint)]
         if session := work.session:
             used = f" {thousands(session.conversation.window.used)} / {thousands(session.room.budget)}"
             grid = [cell.span for cell in cells(session, max(1, width - len(used)), palette)]
@@ -144,7 +146,6 @@ class Tasks(LinesView):
             (self._feed or self._follow(work)).flush(session.inbox.queue)
         else:
             self._scroll.entries = [Plain(work.detail or work.doing or "No output yet.")]
-        head.append(rule("─", [], "─", width, palette.faint))
         return head + self._scroll.view(width, max(1, height - len(head)))
 
     def _follow(self, work: Work) -> Feed:

@@ -108,7 +108,7 @@ async def test_a_background_agent_asks_through_the_gate_reports_and_takes_more_w
     server = serve(script)
     driver = await kiosk()
     await driver.say("go")
-    await until(lambda: board(driver).find("ada").session)
+    await until(lambda: len(server.exchanges) == 3)
     driver.session.subagents.message("ada", "STEER")
     gate.set()
     await driver.session.settled()

@@ -64,7 +64,7 @@ async def test_hooks_can_refuse_a_new_task_and_a_completion(serve, kiosk, home):
 
 
 async def test_notifications_are_posted_and_limited_and_the_webhook_stays_secret(serve, kiosk, root, site):
-    write(root, ".kiosk/config.toml", f'[notifications]\nwebhook = "http://127.0.0.1:{site.port}/s3cret"')
+    write(root, ".kiosk/config.toml", f'webhook = "http://127.0.0.1:{site.port}/s3cret"')
     notify = Call("PushNotification", {"message": "Done\x1b[2J\n<!here>"})
     server = serve([Reply(notify), Reply(Say("Ok.")), Reply(notify), Reply(Say("Ok.")), Reply(*[notify] * 5)])
     driver = await kiosk()

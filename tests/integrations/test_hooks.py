@@ -12,6 +12,7 @@ import pytest
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.tool import Workspace
+from kiosk_tui.engine.background import Background, Board
 from kiosk_tui.integrations.hooks import Hooks, Said, tool_response
 from kiosk_tui.project.files import Plugin, Section
 from kiosk_tui.project.hooks import read_hooks
@@ -380,6 +381,7 @@ async def test_only_a_success_decides_and_no_redirect_is_followed(fire, server, 
 
 async def test_responses_are_built_from_what_the_real_tools_return(root):
     workspace = Workspace(root, root, root / "spill", {"PATH": os.environ["PATH"]}, lambda path: True)
+    workspace.background = Background(Board(lambda: None))
 
     async def response(name, **input):
         tool = next(each for each in TOOLS if each.name == name)(workspace)

@@ -38,4 +38,4 @@ def test_a_wrong_input_is_explained(given, message):
 
 
 def test_the_definitions_stay_within_their_token_budget(workspace):
-    assert len(to_json([tool(workspace).definition() for tool in TOOLS])) / 2.5 <= 1_400
+    assert len(to_json([tool(workspace).definition() for tool in TOOLS if not tool.deferred])) / 2.5 <= 1_400

@@ -66,7 +66,7 @@ def test_the_installed_command_fixes_a_bug(installed, serve, home, tmp_path):
         terminal.see("Stopped")
         terminal.type("/exit" + ENTER)
         assert terminal.exit_status() == 0
-        resume = re.search(r"kiosk (-r \w+)", terminal.text)[1].split()
+        resume = re.search(r"kiosk (-r \w{8})", terminal.text)[1].split()
 
     with Terminal([installed, *resume], project, bare_environment(home, server)) as terminal:
         terminal.see("Let me think about that")

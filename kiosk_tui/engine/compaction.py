@@ -7,6 +7,7 @@ from pathlib import Path
 from kiosk_tui.context import compacting
 from kiosk_tui.context.clearing import SMALL, cleared_line
 from kiosk_tui.context.items import BYTES_PER_TOKEN, Item, carried, estimate, stand_in
+from kiosk_tui.context.usage import Tokens
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.records import Compaction
@@ -124,7 +125,13 @@ class Compactor:
                 raise
             learn(failure)
             raise _TooLong(str(failure)) from failure  # the lighter forms have no thinking or media either
-        if message.stop_reason == "model_context_window_exceeded":
+        tokens = Tokens.of(message.usage)
+        # llama.cpp gives `max_tokens` as the reason for a full window too.
+        full = (
+            message.stop_reason == "max_tokens"
+            and tokens.prompt + tokens.output >= self._asker.model.window - 1
+        )
+        if full or message.stop_reason == "model_context_window_exceeded":
             raise _TooLong("The model's window filled up.")
         if message.stop_reason == "max_tokens":
             raise KioskError("The summary was cut off by the output limit. Try `/compact be brief`.")

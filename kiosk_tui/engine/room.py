@@ -1,7 +1,7 @@
 """Keeping the window within its budget, by the mildest lever that will do."""
 
+import contextlib
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from kiosk_tui.context import clearing
@@ -14,6 +14,7 @@ from kiosk_tui.engine.allowance import OverBudget
 from kiosk_tui.engine.asking import Asker
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.compaction import Compactor
+from kiosk_tui.model.discovery import discover
 from kiosk_tui.model.failures import RequestFailed
 
 DEFAULT_BUDGET = 200_000
@@ -45,12 +46,22 @@ class Room:
     def reserve(self) -> int:
         return min(RESERVE, self._asker.model.window - self.budget, self.budget // 4)
 
+    async def find_window(self) -> None:
+        """Ask the server once. Waiting for a refusal will not do: some drop what does not fit instead."""
+        model, client = self._asker.model, self._asker.client
+        if model.window_is_guess and client.base_url and not client.endpoint.cloud:
+            with contextlib.suppress(KioskError):  # the request itself will report a server that is down
+                found = await discover(client.base_url, model.id)
+                if self._asker.model is model:
+                    self._asker.model = model.holding(found.window or model.window)
+
     def check_fits(self, message: str) -> None:
         if (tokens := estimate(message)) > 1.5 * self._asker.model.window:  # the estimate can run high
-            raise _too_long(tokens, self._asker.model.window)
+            raise self._too_long(tokens)
 
     async def make(self) -> None:
         """Before each request."""
+        await self.find_window()
         window, budget = self._window, self.budget
         if rebuild := without_oldest_media(window, self._asker.model.max_images):
             self._conversation.record(rebuild)
@@ -78,7 +89,7 @@ class Room:
                 if failure.kind != "overflow":
                     raise
                 self._learn(failure)
-                self._withdraw_oversized()
+                self._withdraw_oversized(failure.prompt)
                 overflows += 1
                 if (
                     overflows > MAX_OVERFLOWS
@@ -105,22 +116,26 @@ class Room:
     def _learn(self, failure: RequestFailed) -> None:
         model = self._asker.model
         if failure.window and failure.window < model.window:
-            self._asker.model = replace(model, window=failure.window)
+            self._asker.model = model.holding(failure.window)
 
     def _is_stuck(self) -> bool:
         """Another try waits until the window has grown well, or something else has changed."""
         size, budget = self._stuck
         return budget == self.budget and 0.9 * size <= self._window.used < size + budget // 4
 
-    def _withdraw_oversized(self) -> None:
-        """A message that can never fit would make every later request fail too."""
+    def _withdraw_oversized(self, counted: int | None) -> None:
+        """A message that can never fit would make every later request fail too. `counted` is the whole prompt."""
         window = self._window
         unsent = [item for item in window.items if item.kind in ("prompt", "file") and not item.answered]
+        # A compaction marks all that it carries as answered, even the message that caused it.
+        unsent = unsent or [item for item in window.items if item.kind == "prompt" and not item.exact][-1:]
         size = sum(item.tokens for item in unsent)
+        if counted and (estimated := sum(item.tokens for item in window if not item.exact)):
+            size += size * max(0, counted - window.used) // estimated  # digits cost far more than estimated
         if size > self.budget // 2 and size + clearing.fixed_tokens(window) > 0.9 * self._asker.model.window:
             lines = {item.id: "[Taken out: it was too long to send]" for item in unsent}
             self._conversation.record(Rebuild(reason="a message was too long to send", replaced=lines))
-            raise _too_long(size, self._asker.model.window)
+            raise self._too_long(size)
 
     def _clear(self) -> bool:
         items = clearing.clearable(self._window, self.budget)
@@ -158,12 +173,14 @@ class Room:
 
     def _blame(self) -> str:
         largest = max(self._window, key=lambda item: item.tokens)
+        can_grow = self._asker.model.is_claude or self.budget < self._asker.model.window * 4 // 5
+        grow = "raise the budget with /autocompact" if can_grow else "give the server a larger window"
         return (
             f"The largest part is {largest.label} (id {largest.id}), at {thousands(largest.tokens)} of a budget of "
-            f"{thousands(self.budget)}. Shorten it, drop it in /context, or raise the budget with /autocompact."
+            f"{thousands(self.budget)}. Shorten it, drop it in /context, or {grow}."
         )
 
-
-def _too_long(tokens: int, window: int) -> KioskError:
-    sizes = f"about {thousands(tokens)} tokens, and the model holds {thousands(window)}"
-    return KioskError(f"That message is {sizes}. Save it as a file, and name the file instead.")
+    def _too_long(self, tokens: int) -> KioskError:
+        room = max(0, self._asker.model.window * 9 // 10 - clearing.fixed_tokens(self._window))
+        sizes = f"about {thousands(tokens)} tokens, and the model has room for {thousands(room)}"
+        return KioskError(f"That message is {sizes}. Save it as a file, and name the file instead.")

@@ -54,6 +54,7 @@ class Model:
     fast: bool = False
     fast_beta: str = ""
     is_claude: bool = True
+    window_is_guess: bool = False
 
     @property
     def name(self) -> str:
@@ -61,6 +62,11 @@ class Model:
 
     def effort(self, wanted: str) -> str:
         return wanted if wanted in self.efforts else DEFAULT_EFFORT
+
+    def holding(self, window: int) -> "Model":
+        # Some servers refuse a request whose prompt and `max_tokens` together pass the window.
+        limit = self.max_tokens if self.is_claude else min(Model.max_tokens, window // 5)
+        return replace(self, window=window, max_tokens=limit, window_is_guess=False)
 
     def parameters(self, effort: str, fast: bool) -> Json:
         """The fields of a request other than its prompt."""
@@ -106,14 +112,11 @@ def find_model(name: str, window: int | None = None) -> Model:
         name = os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL") or ALIASES[alias]
     elif re.fullmatch(rf"({'|'.join(ALIASES)})-\d[-\d.]*", alias):
         name = f"claude-{alias.replace('.', '-')}"
-    known = _EXCEPTIONS.get(generation(name), Model())
+    known = _EXCEPTIONS.get(generation(name.replace("mythos", "fable")), Model())  # they are twins
     # An ARN, or a deployment that its owner named, need not say what it runs.
     claude = "claude" in name or name.startswith("arn:") or _cloud() is FOUNDRY
     model = replace(known if claude else _NOT_CLAUDE, id=name)
-    window = window or model.window
-    # Some servers refuse a request whose prompt and `max_tokens` together pass the window.
-    limit = model.max_tokens if model.is_claude else min(model.max_tokens, window // 5)
-    return replace(model, window=window, max_tokens=limit)
+    return replace(model.holding(window or model.window), window_is_guess=not (window or claude))
 
 
 def generation(id: str) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.model.connection import NO_KEY, check_address
 
-# A page, and the way through its JSON to the value.
-_MODEL = [("/v1/models", "data", 0, "id")]
+# A page, and the way through its JSON to the value. In a list, the way leads through the model's entry.
+_MODEL = [("/v1/models", "data", "id")]
 _WINDOW = [
     ("/props", "default_generation_settings", "n_ctx"),  # llama.cpp
-    ("/api/ps", "models", 0, "context_length"),  # Ollama
-    ("/v1/models", "data", 0, "max_model_len"),  # vLLM
-    ("/v1/models", "data", 0, "max_input_tokens"),  # LiteLLM
+    ("/api/ps", "models", "context_length"),  # Ollama
+    ("/v1/models", "data", "max_model_len"),  # vLLM
+    ("/v1/models", "data", "max_input_tokens"),  # LiteLLM
 ]
 
 
@@ -25,12 +25,21 @@ class Found:
     window: int | None
 
 
-async def discover(url: str) -> Found:
+async def discover(url: str, model: str = "") -> Found:
+    """About `model`, or else the first that the server lists."""
     check_address(url)
-    return await asyncio.to_thread(_discover, url)
+    return await asyncio.to_thread(_discover, url, model)
 
 
-def _discover(url: str) -> Found:
+def _entry(entries: list[Any], model: str) -> Any:
+    if not model:
+        return entries[0]
+    # Ollama has `name` for `id`, and adds a tag to it.
+    named = {each["id" if "id" in each else "name"]: each for each in entries}
+    return named.get(model) or named[f"{model}:latest"]
+
+
+def _discover(url: str, model: str) -> Found:
     import anthropic
 
     # These may hold another server's secret, and the SDK adds them by itself.
@@ -42,8 +51,8 @@ def _discover(url: str) -> Found:
             with contextlib.suppress(anthropic.APIStatusError, LookupError, TypeError, ValueError):
                 value: Any = sdk.get(page, cast_to=object, options={"headers": withheld})
                 for step in steps:
-                    value = value[step]
-                if isinstance(value, kind):
+                    value = (_entry(value, model) if isinstance(value, list) else value)[step]
+                if value and isinstance(value, kind):
                     return value
         return None
 

@@ -48,12 +48,20 @@ class RequestFailed(KioskError):
         named = re.search(r"> (\d+) maximum|context size \((\d+)|context length is (\d+)", str(self))
         return int(named[named.lastindex or 0]) if named else None
 
+    @property
+    def prompt(self) -> int | None:
+        """The size of the prompt, likewise."""
+        named = re.search(r"(\d+) tokens(?: >|\) exceeds)", str(self))
+        return int(named[1]) if named else None
+
 
 def classify(error: "anthropic.APIStatusError", next_steps: dict[int, str], secret: str) -> RequestFailed:
     """An error inside a stream has status 200, so its type counts as much as its status."""
     status, headers = error.status_code, error.response.headers
     said = str(error.api_message or error.message)
     said = (said.replace(secret, "[key]") if secret else said)[:1000]  # some gateways quote a refused key
+    if "image input is not supported" in said:  # llama.cpp answers this with a 500, though no retry can help
+        return RequestFailed("This model takes no images.", "media", status)
     transient = error.type in _TRANSIENT or status in (408, 409, 429) or status >= 500
     transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), transient)
     if transient and error.error_code != "enforced_spend_limit_reached":

@@ -36,7 +36,9 @@ class Message:
             case "content_block_delta":
                 return self._extend(event["index"], event["delta"])
             case "content_block_start":
-                self._blocks[event["index"]] = dict(event["content_block"])
+                self._blocks[event["index"]] = block = dict(event["content_block"])
+                if block["type"] == "tool_use":
+                    block.setdefault("input", {})  # llama.cpp leaves it out
                 self._fragments[event["index"]] = defaultdict(list)
             case "content_block_stop":
                 self._close(event["index"])
@@ -76,6 +78,9 @@ class Message:
         }
 
     def _extend(self, index: int, delta: Json) -> Delta | None:
+        if delta["type"] == "citations_delta":
+            block = self._blocks[index]
+            block["citations"] = [*(block.get("citations") or []), delta["citation"]]
         if delta["type"] not in _DELTAS:
             return None
         name, kind = _DELTAS[delta["type"]]

@@ -148,9 +148,8 @@ class Asker:
         if not (window.loaded and self.client.endpoint.anthropic):
             return []
         declared = {item.label for item in window.prefix if item.data}
-        tools = (
-            tool | {"defer_loading": True} for name, tool in window.loaded.items() if name not in declared
-        )
+        flags = {"defer_loading": True, "eager_input_streaming": True}  # or a long input looks like silence
+        tools = (tool | flags for name, tool in window.loaded.items() if name not in declared)
         return [make_item("0", "tool", "", "", tool) for tool in tools]
 
     def _begin(self) -> Message:

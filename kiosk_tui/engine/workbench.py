@@ -113,6 +113,7 @@ class Workbench:
             )
         self._told.clear()
         self._tell_problems()
+        await self.session.room.find_window()
         with conversation.reporting_errors():
             await self.session.begin(source)
         return self.session

@@ -13,9 +13,10 @@ from kiosk_tui.contracts.access import Access, Verdict
 from kiosk_tui.contracts.records import CallStart, Changed, Prompt, Rewind
 from kiosk_tui.contracts.text import count, short_path
 from kiosk_tui.engine import notes
-from kiosk_tui.engine.conversation import Conversation
+from kiosk_tui.engine.conversation import LOST, Conversation
 from kiosk_tui.integrations.tasks import finish
 from kiosk_tui.store.checkpoints import Change, Checkpoints, Delta, Mark, Step
+from kiosk_tui.store.journal import BLOB_BYTES, FILE_NAME, Journal
 
 MAX_LISTED = 20
 PRUNE_EVERY = 50  # checkpoints
@@ -100,15 +101,24 @@ class Rewinder:
             self._keep(await finish(checkpoints.after, mark))
 
     async def recover(self) -> None:
-        """After a crash, account for the edit that was under way."""
-        for start in list(self._conversation.timeline.unfinished.values()):
+        """After a crash, account for the edits that were under way, here and in subagents."""
+        await self._recover(self._conversation)
+        if self._conversation.journal.stored:
+            for folder in await asyncio.to_thread(_stopped_in_a_call, self._conversation.journal.folder):
+                with contextlib.closing(Journal.open(folder)) as journal:
+                    await (agent := Conversation(journal, lambda _: None)).load()
+                    await self._recover(agent)
+                    agent.close_calls(LOST)
+
+    async def _recover(self, conversation: Conversation) -> None:
+        for start in list(conversation.timeline.unfinished.values()):
             if start.mark:
                 mark = Mark.from_json(start.mark)
-                self._keep(await asyncio.to_thread(self.checkpoints.after, mark))
                 for path in await asyncio.to_thread(self.checkpoints.repair, mark):
                     text = f"Put back {self.name(path)}, which a crash may have left half-written."
                     self._conversation.tell(text, "warning")
-            elif self._conversation.window.open_calls.get(start.call_id, {}).get("name") == "Bash":
+                self._keep(await asyncio.to_thread(self.checkpoints.after, mark))
+            elif conversation.window.open_calls.get(start.call_id, {}).get("name") == "Bash":
                 self._keep(Delta([], ["what a command changed before Kiosk crashed"]))
 
     def prompts(self) -> list[Prompt]:
@@ -171,3 +181,14 @@ class Rewinder:
         if delta.changes or delta.uncovered:
             changes = [change.to_json() for change in delta.changes]
             self._conversation.record(Changed(changes=changes, uncovered=delta.uncovered))
+
+
+def _stopped_in_a_call(folder: Path) -> list[Path]:
+    """The journals below a conversation's own whose last call has no result. Only their ends are read."""
+    found = []
+    for path in folder.glob(f"*/**/{FILE_NAME}"):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - 2 * BLOB_BYTES))
+            end = file.read()
+            found += [path.parent] * (end.rfind(b'\n{"type":"CallStart"') > end.rfind(b'\n{"type":"Result"'))
+    return found

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import zlib
 from pathlib import Path
 
 
@@ -11,11 +12,17 @@ def replace_file(path: Path, data: bytes, new_mode: int = 0o666) -> None:
     path = path.resolve()
     old = path.stat() if path.exists() else None
     if old and old.st_nlink > 1:  # a rename would part it from its other names
+        try:  # room first, so that a full disk spoils nothing
+            with path.open("ab") as file:
+                file.write(data[old.st_size :])
+        except OSError:
+            os.truncate(path, old.st_size)
+            raise
         with path.open("r+b") as file:
             file.write(data)
             file.truncate()
         return
-    temporary = path.with_name(f".kiosk-{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(_temporary_name(path, os.urandom(6).hex()))
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else new_mode)
     try:
         with open(descriptor, "wb") as file:
@@ -29,3 +36,14 @@ def replace_file(path: Path, data: bytes, new_mode: int = 0o666) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """What a crash left of a replacement of this file."""
+    with contextlib.suppress(OSError):
+        for temporary in path.parent.glob(_temporary_name(path, "*")):
+            temporary.unlink()
+
+
+def _temporary_name(path: Path, unique: str) -> str:
+    return f".kiosk-{zlib.crc32(os.fsencode(path.name)):08x}{unique}.tmp"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import decode
+from kiosk_tui.store.atomic import remove_leftovers
 from kiosk_tui.store.checkpoints import disk, undo
 from kiosk_tui.store.checkpoints.changes import Change, Delta, Version
 from kiosk_tui.store.checkpoints.contents import Contents
@@ -102,9 +103,10 @@ class Checkpoints:
         return diffs
 
     def repair(self, mark: Mark) -> list[Path]:
-        """After a crash, put back each hard-linked file that the marked edit may have left half-written."""
+        """After a crash, tidy up the marked edit. Returns the hard-linked files that had to be put back."""
         steps = []
         for path, (old, version, _) in mark.entries.items():
+            remove_leftovers(Path(path))
             now = disk.look(path)[0]
             if not (old and version and now.stamp and now.version != version):
                 continue

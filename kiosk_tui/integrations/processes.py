@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
 
+from kiosk_tui.contracts.secrets import hide, secret_start
 from kiosk_tui.contracts.text import strip_escapes
 from kiosk_tui.integrations.reaper import Family, describe, pids_in_use
 from kiosk_tui.integrations.tasks import finish
@@ -63,10 +64,11 @@ class Stream:
             return None
         if not data:
             return self.close()
-        text = strip_escapes(self._held + self._decoder.decode(data))
-        # An escape sequence can be split between two reads.
+        text = hide(strip_escapes(self._held + self._decoder.decode(data)))
+        # An escape sequence or a credential can be split between two reads.
         unfinished = text.find("\x1b", max(text.rfind("\n") + 1, len(text) - 512))
-        text, self._held = (text, "") if unfinished < 0 else (text[:unfinished], text[unfinished:])
+        cut = secret_start(text if unfinished < 0 else text[:unfinished])
+        text, self._held = text[:cut], text[cut:]
         self.on_output(text)
         if self.pause and self._loop.remove_reader(self._pipe):
             self._loop.call_later(self.pause, self._listen)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from kiosk_tui.contracts.secrets import HIDDEN, hide
 from kiosk_tui.contracts.tool import ToolError
 from kiosk_tui.tools.paths import Target, missing
 
@@ -97,9 +98,11 @@ class TextFile:
         return not _is_unicode(self.text)
 
     def check_addition(self, text: str) -> None:
-        """Refuse text from the model that this file's encoding may not be able to hold."""
+        """Refuse text from the model that this file may not be able to hold."""
         if not _is_unicode(text):
             raise ToolError("The new text holds half of a Unicode character. Send it again without that.")
+        if HIDDEN in text and hide(self.text) != self.text:
+            raise ToolError(f"{self.name} would lose the key that {HIDDEN} stands for. Edit around it.")
         if self.foreign and not text.isascii():
             raise ToolError(
                 f"{self.name} is not UTF-8, so only ASCII can be written to it without mixing encodings. "

@@ -4,6 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from kiosk_tui.contracts.secrets import hide
 from kiosk_tui.integrations.tasks import finish
 from kiosk_tui.store.folders import make_private
 
@@ -83,6 +84,6 @@ class Capture:
 async def bounded(text: str, folder: Path) -> str:
     """The text itself if it fits in a result, else its head, its tail and the path of a file that has it."""
     capture = Capture(folder)
-    capture.add(text)
+    capture.add(hide(text))
     capture.end()
     return await capture.text()

@@ -5,6 +5,7 @@ import base64
 from dataclasses import replace
 
 from kiosk_tui.contracts.access import Access
+from kiosk_tui.contracts.secrets import hide
 from kiosk_tui.contracts.text import Json, count, text_block
 from kiosk_tui.contracts.tool import Outcome, Progress, Tool, ToolError, Workspace
 from kiosk_tui.tools import images
@@ -27,12 +28,14 @@ class Read(Tool):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._shown: dict[str, tuple[str, int]] = {}  # real path: digest, and a bit for each line shown whole
+        self._room = asyncio.Semaphore(2)  # a large file takes 100 MB while it is read
 
     def access(self, input: Json) -> Access:
         return Access(self.name, input, reads=(locate(input["file_path"], self.workspace.root).path,))
 
     async def run(self, input: Json, progress: Progress) -> Outcome:
-        outcome, lines_shown, total = await asyncio.to_thread(self._read, input)
+        async with self._room:
+            outcome, lines_shown, total = await asyncio.to_thread(self._read, input)
         # Pages count only here, where a cancelled call never arrives.
         for path, digest in outcome.seen.items():
             last_digest, earlier = self._shown.get(path, ("", 0))
@@ -106,6 +109,7 @@ def _paginate(text: str, total: int, name: str, input: Json, notes: list[str]) -
     if first > total:
         raise ToolError(" ".join([f"{name} has only {count(total, 'line')}; offset is {first}.", *notes]))
     alone = input.get("limit") == 1
+    text = hide(text)  # now, since a line can be cut in the middle of a credential
     shown = page(text, range(first, min(first + limit, total + 1)), ROOM if alone else MAX_LINE)
     if shown.cut:
         way = "Grep with -o can pick from it" if alone else "limit=1 shows more of one"

@@ -1,8 +1,10 @@
 """What `kiosk -p` prints, in Claude Code's three formats."""
 
+import os
 import sys
 import time
 import uuid
+from typing import TextIO
 
 from kiosk_tui import __version__
 from kiosk_tui.commands.registry import COMMANDS
@@ -24,6 +26,7 @@ class Output:
     def __init__(self, session: Session, format: str, verbose: bool) -> None:
         self.ending: Ending = "done"
         self.answer = ""
+        self.lost: OSError | None = None  # why standard output takes no more
         self._session = session
         self._format = format
         self._verbose = verbose
@@ -94,7 +97,7 @@ class Output:
     def end(self) -> None:
         if self._format == "text":
             if self.answer and self.ending == "done":
-                _print(visible(self.answer) if sys.stdout.isatty() else self.answer)
+                self.lost = _print(visible(self.answer) if sys.stdout.isatty() else self.answer, sys.stdout)
             return
         spent = self._session.conversation.ledger.since(self._before)
         outcome: Json = (
@@ -143,25 +146,27 @@ class Output:
     def _line(self, always: bool = False, **fields: object) -> None:
         if always or self._format == "stream-json":
             ids = {"uuid": str(uuid.uuid4()), "session_id": self._session.conversation.journal.id}
-            _print(to_json(fields | ids).decode())
+            self.lost = self.lost or _print(to_json(fields | ids).decode(), sys.stdout)
 
 
 def print_failure(text: str) -> None:
     """The result of a run that could not start."""
-    _print(
-        to_json(
-            {"type": "result", "subtype": "error_during_execution", "is_error": True, "errors": [text]}
-        ).decode()
-    )
+    result = {"type": "result", "subtype": "error_during_execution", "is_error": True, "errors": [text]}
+    _print(to_json(result).decode(), sys.stdout)
 
 
 def warn(text: str) -> None:
-    print(f"kiosk: {visible(text)}", file=sys.stderr, flush=True)
+    _print(f"kiosk: {visible(text)}", sys.stderr)
 
 
-def _print(text: str) -> None:
-    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
-    sys.stdout.buffer.flush()
+def _print(text: str, stream: TextIO) -> OSError | None:
+    try:
+        stream.buffer.write(text.encode(errors="replace") + b"\n")
+        stream.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the flush at exit fails too
+        return error
+    return None
 
 
 def _model_usage(tokens: Tokens, cost: float | None) -> Json:

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import os
 import select
 import signal
 import sys
@@ -62,6 +61,11 @@ class HeadlessHost:
             await self.workbench.session.settled()
             output.answer = "\n\n".join(filter(None, [output.answer, *self._shown]))
             output.end()
+            if isinstance(output.lost, BrokenPipeError):
+                return 128 + signal.SIGPIPE
+            if output.lost and not self._signal:
+                cause = output.lost.strerror
+                raise KioskError(f"Cannot write the output: {cause}. `kiosk -c` opens what was saved.")
             return 128 + self._signal if self._signal else int(output.ending != "done")
         finally:
             await self.workbench.close()
@@ -131,6 +135,8 @@ class HeadlessHost:
     def _receive(self, event: Event) -> None:
         if self._output:
             self._output.receive(event)
+            if self._output.lost:
+                self.workbench.session.interrupt()
         elif isinstance(event, Notice) and not event.n:  # one with a number is only being replayed
             warn(event.text)
 
@@ -146,9 +152,6 @@ def run_headless(options: Options, format: str, verbose: bool) -> int:
         if format != "text":
             print_failure(str(error))
         raise
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
-        return 128 + signal.SIGPIPE
 
 
 def _prompt(options: Options) -> str:

@@ -19,7 +19,8 @@ DEFAULT_LIMIT = 250
 MAX_COLUMNS = 500
 
 _MODES = {"files_with_matches": "--files-with-matches", "content": "--line-number", "count": "--count"}
-_SWITCHES = {"-i": ["--ignore-case"], "-o": ["--only-matching"], "multiline": ["-U", "--multiline-dotall"]}
+_MULTILINE = ["-U", "--multiline-dotall", "--max-filesize=128M"]  # it holds each file whole
+_SWITCHES = {"-i": ["--ignore-case"], "-o": ["--only-matching"], "multiline": _MULTILINE}
 _BINARY_NOTICE = re.compile(rb'\(found "\\0" byte around offset \d+\)\r?$')
 _ONE_GLOB = re.compile(r"(?:\{[^}]*\}|[^,\s])+")
 
@@ -85,6 +86,7 @@ class _Query:
             )
         if not hits:
             notes.insert(0, "No more matches." if offset else "No matches.")
+            notes += ["With multiline, files over 128 MB are skipped."] * self._input.get("multiline", False)
         files = count(len({hit.name for hit in hits}), "file")
         summary = f"{count(len(hits), 'line')} in {files}" if self._mode == "content" else files
         text = "\n".join([*self._rows(hits), *(f"[{note}]" for note in notes)])

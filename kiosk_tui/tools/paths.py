@@ -52,6 +52,8 @@ def fold(text: str) -> str:
 
 def missing(path: Path, root: Path) -> ToolError:
     start = valid_text(str(root))
+    if not root.is_dir():
+        return ToolError(f"The project's folder {start} is gone. Ask the user what became of it.")
     return ToolError(
         f"{shown(path, root)} does not exist. Relative paths start at {start}; Glob finds files."
     )

@@ -64,8 +64,7 @@ class HeadlessHost:
             if isinstance(output.lost, BrokenPipeError):
                 return 128 + signal.SIGPIPE
             if output.lost and not self._signal:
-                cause = output.lost.strerror
-                raise KioskError(f"Cannot write the output: {cause}. `kiosk -c` opens what was saved.")
+                raise KioskError(f"Cannot write the output: {output.lost.strerror}. `kiosk -c` resumes.")
             return 128 + self._signal if self._signal else int(output.ending != "done")
         finally:
             await self.workbench.close()

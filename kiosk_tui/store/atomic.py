@@ -3,7 +3,6 @@
 import contextlib
 import os
 import stat
-import zlib
 from pathlib import Path
 
 
@@ -22,7 +21,7 @@ def replace_file(path: Path, data: bytes, new_mode: int = 0o666) -> None:
             file.write(data)
             file.truncate()
         return
-    temporary = path.with_name(_temporary_name(path, os.urandom(6).hex()))
+    temporary = path.with_name(f".kiosk-{os.urandom(6).hex()}.tmp")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else new_mode)
     try:
         with open(descriptor, "wb") as file:
@@ -38,12 +37,8 @@ def replace_file(path: Path, data: bytes, new_mode: int = 0o666) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def remove_leftovers(path: Path) -> None:
-    """What a crash left of a replacement of this file."""
+def remove_leftovers(folder: Path) -> None:
+    """What a crash left there of a replacement."""
     with contextlib.suppress(OSError):
-        for temporary in path.parent.glob(_temporary_name(path, "*")):
+        for temporary in folder.glob(f".kiosk-{'[0-9a-f]' * 12}.tmp"):
             temporary.unlink()
-
-
-def _temporary_name(path: Path, unique: str) -> str:
-    return f".kiosk-{zlib.crc32(os.fsencode(path.name)):08x}{unique}.tmp"

@@ -109,8 +109,7 @@ def _paginate(text: str, total: int, name: str, input: Json, notes: list[str]) -
     if first > total:
         raise ToolError(" ".join([f"{name} has only {count(total, 'line')}; offset is {first}.", *notes]))
     alone = input.get("limit") == 1
-    text = hide(text)  # now, since a line can be cut in the middle of a credential
-    shown = page(text, range(first, min(first + limit, total + 1)), ROOM if alone else MAX_LINE)
+    shown = page(hide(text), range(first, min(first + limit, total + 1)), ROOM if alone else MAX_LINE)
     if shown.cut:
         way = "Grep with -o can pick from it" if alone else "limit=1 shows more of one"
         notes = [*notes, f"{count(len(shown.cut), 'long line')} cut: {way}."]

@@ -6,6 +6,7 @@ from kiosk_tui.contracts.records import Instruction, Prefix
 from kiosk_tui.demo.replies import Call, Failure, Reply, Say
 from kiosk_tui.project.saved import save_setting
 from kiosk_tui.store.folders import data_folder
+from kiosk_tui.store.typed import Typed
 from tests.harness import results, sent, write
 
 
@@ -45,6 +46,9 @@ async def test_the_key_is_hidden_wherever_it_turns_up(serve, kiosk, root, home, 
     assert await driver.say("go") == "error"
     assert await driver.say(f"Is {key} the one in @settings.ini") == "done", driver.notices()
 
+    Typed(root).add(f"Use {key}")
+    await driver.command("/export")
+    assert not Typed(root).history()
     assert not driver.of(Instruction | Prefix), "hiding must not look like a change"
     read, found, printed, _, _, written, _ = results(server.exchanges[4])
     assert "key = [credential hidden by Kiosk]" in read and "hidden" in found
@@ -53,7 +57,8 @@ async def test_the_key_is_hidden_wherever_it_turns_up(serve, kiosk, root, home, 
     kept = {
         path: path.read_text() for path in data_folder().rglob("*.*") if path.suffix in (".jsonl", ".txt")
     }
-    assert len(kept) == 3
+    kept |= {path: path.read_text() for path in root.glob("kiosk-*.md")}
+    assert len(kept) == 4  # two journals, saved output and the export
     everything = (
         kept
         | {"events": repr(driver.replayed + driver.events)}

@@ -1,7 +1,5 @@
 """The disk, the working directory, the terminal and the server fail: a clear message, and nothing lost."""
 
-import contextlib
-import io
 import json
 import os
 import pty
@@ -17,7 +15,7 @@ import pytest
 from kiosk_tui.contracts.records import Result
 from kiosk_tui.demo.replies import Call, Reply, Say
 from kiosk_tui.demo.server import KEY
-from kiosk_tui.store.folders import project_folder
+from kiosk_tui.store.typed import Typed
 from tests.faults.apart import PATIENCE, Disk, attach, command, engine, main, screen
 from tests.harness import results, sent, until, write
 
@@ -98,10 +96,9 @@ async def type_in_a_read_only_home():
     async with screen() as shown:
         await shown.say("hello", "Cannot save this conversation")
         await shown.idle()
-        assert shown.panes.draft.text == "hello" and shown.text.count("Read-only") == 1
-        with contextlib.redirect_stdout(io.StringIO()) as farewell:
-            shown.app.host.keep_unsent()
-        assert farewell.getvalue().endswith("(Read-only file system):\nhello\n")
+        assert shown.panes.draft.text == "hello" and shown.text.count("Cannot save") == 1, shown.text
+        shown.app.host.keep_unsent()
+        assert shown.panes.draft.typed.unsaved == "hello"  # and so is printed on leaving
         disk.protect(False)
         await shown.say("", "Done.")
     return True
@@ -184,7 +181,7 @@ async def test_a_closed_terminal_ends_kiosk_and_its_commands(serve, apart, kiosk
     driver = await kiosk(latest=True)
     (result,) = [event for event in driver.replayed if isinstance(event, Result)]
     assert result.content[0]["text"].startswith("begun") and not driver.notices()
-    assert arguments or (project_folder(root) / "draft.txt").read_text() == "half a thought"
+    assert arguments or Typed(root).take_unsent() == ["half a thought"]
 
 
 def print_to_a_pipe_that_closes(scratch):

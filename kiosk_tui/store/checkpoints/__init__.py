@@ -106,7 +106,7 @@ class Checkpoints:
         """After a crash, tidy up the marked edit. Returns the hard-linked files that had to be put back."""
         steps = []
         for path, (old, version, _) in mark.entries.items():
-            remove_leftovers(Path(path))
+            remove_leftovers(Path(path).parent)
             now = disk.look(path)[0]
             if not (old and version and now.stamp and now.version != version):
                 continue

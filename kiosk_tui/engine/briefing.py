@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from kiosk_tui.contracts.records import Instruction, Rebuild
+from kiosk_tui.contracts.secrets import hide
 from kiosk_tui.contracts.text import Json
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.hooking import Hooking
@@ -56,7 +57,7 @@ class Briefing:
         files = {str(file.path): file for file in self.instructions.refresh()}
         for path, file in files.items():
             current = window.instructions.get(path)
-            if (current is None or current.text != file.text) and path not in window.dropped_files:
+            if (current is None or current.text != hide(file.text)) and path not in window.dropped_files:
                 loaded |= current is None
                 self._hooking.notify(
                     "InstructionsLoaded", {"file_path": path, "load_reason": _load_reason(file)}

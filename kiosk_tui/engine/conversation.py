@@ -29,6 +29,7 @@ from kiosk_tui.contracts.records import (
     Task,
     Title,
 )
+from kiosk_tui.contracts.secrets import hide
 from kiosk_tui.contracts.text import Json, count, text_block
 from kiosk_tui.store.journal import Journal
 
@@ -55,8 +56,15 @@ class Conversation:
 
     async def load(self) -> None:
         """Fold and emit what is stored."""
+        folded: set[int] = set()  # a program that merges files can repeat lines
         for record in self.journal.replay():
-            self._fold(record)
+            try:
+                if record.n not in folded:
+                    self._fold(record)
+            except (TypeError, ValueError, LookupError, AttributeError) as error:
+                where = f'The line with "n":{record.n} in {self.journal.path}'
+                raise KioskError(f"{where} cannot be used ({error!r}). Delete it to open the rest.") from None
+            folded.add(record.n)
             if record.n % 500 == 0:
                 await asyncio.sleep(0)
 
@@ -72,6 +80,8 @@ class Conversation:
         self.close_calls(LOST)
 
     def record(self, record: Record) -> None:
+        for name in record.__dataclass_fields__:
+            setattr(record, name, hide(getattr(record, name)))
         self.journal.append(record)
         self._fold(record)
 
@@ -82,7 +92,7 @@ class Conversation:
 
     def update(self, note: Note) -> None:
         """Record the note unless it is what the model was last told on its topic."""
-        if self.window.notes.get(note.topic) != note.text:
+        if self.window.notes.get(note.topic) != hide(note.text):
             self.record(note)
 
     @contextmanager
@@ -95,7 +105,7 @@ class Conversation:
 
     def tell(self, text: str, level: Level = "info") -> None:
         """Say something to the user that is not worth keeping, or cannot be kept."""
-        self.emit(Notice(level=level, text=text))
+        self.emit(Notice(level=level, text=hide(text)))
 
     def close_calls(self, explanation: str) -> None:
         """Give every call that has no result one that says why."""

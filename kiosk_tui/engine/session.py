@@ -187,6 +187,8 @@ class Session:
             if turn.cancelled() and conversation.window.mid_turn:
                 conversation.record(notes.note("interrupted", notes.INTERRUPTED))
                 self.hooking.notify("Interrupt", {})
+            if conversation.journal.stored and not error:
+                conversation.journal.keep()  # says so if a full disk has kept any of the turn out
         if error:
             text = str(error) if isinstance(error, KioskError) else f"Kiosk hit a fault of its own: {error!r}"
             self.hooking.notify("StopFailure", {"error": "unknown", "error_details": text})

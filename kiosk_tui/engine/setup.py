@@ -2,6 +2,7 @@
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.records import ModelChoice, Prefix, Rebuild
+from kiosk_tui.contracts.secrets import hide
 from kiosk_tui.contracts.text import prompt
 from kiosk_tui.engine.asking import Asker
 from kiosk_tui.engine.options import Options
@@ -51,7 +52,7 @@ class Setup:
             style=style.name,
             tools=self._toolbox.definitions(),
         )
-        if old and (old.system, old.appended, old.tools) == (new.system, new.appended, new.tools):
+        if old and [old.system, old.appended, old.tools] == hide([new.system, new.appended, new.tools]):
             return
         new.reason = _difference(old, new) if old else ""
         self._conversation.record(new)

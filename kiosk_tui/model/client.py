@@ -10,7 +10,7 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.events import Listener, Requesting, Retrying
 from kiosk_tui.model.catalogue import find_endpoint
 from kiosk_tui.model.connection import Connection, connect
-from kiosk_tui.model.credentials import KeyHelper, child_environment, number_in
+from kiosk_tui.model.credentials import KeyHelper, child_environment, number_in, protect_known, protect_sent
 from kiosk_tui.model.failures import RequestFailed, classify
 from kiosk_tui.model.message import Message
 
@@ -40,6 +40,7 @@ class Client:
         self._endpoint_setting = endpoint
         self._own_server = bool(base_url) and base_url == self.base_url
         self._api_key = api_key
+        protect_known(api_key)
         self._helper = KeyHelper(key_helper) if key_helper else None
         self._opening: asyncio.Task[Connection | None] | None = None
 
@@ -97,10 +98,12 @@ async def _stream(connection: Connection, request: Request, message: Message, em
     key = await helper.key() if helper else ""
     try:
         async with await connection.post(request.body, request.betas, key) as events:
+            protect_sent(events.response.request.headers)
             async for event in events:
                 if isinstance(event, dict) and (delta := message.feed(event)):
                     emit(delta)
     except anthropic.APIStatusError as error:
+        protect_sent(error.request.headers)
         if helper and error.status_code == 401:
             helper.refused(key)
         raise classify(error, connection.next_steps, key) from None

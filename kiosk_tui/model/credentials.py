@@ -6,9 +6,11 @@ import os
 import re
 import signal
 import time
+from collections.abc import Mapping
 from subprocess import DEVNULL, PIPE
 
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.secrets import protect
 from kiosk_tui.contracts.text import decode
 
 HELPER_SECONDS = 30
@@ -32,6 +34,17 @@ _FOR_THE_MODEL = (
 
 def child_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _FOR_THE_MODEL}
+
+
+def protect_known(stored_key: str | None) -> None:
+    names = [name for name in _FOR_THE_MODEL if not name.endswith(("_FILE", "_HEADERS"))]
+    protect(stored_key, *map(os.environ.get, [*names, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]))
+    protect(*re.findall(r"(?i)(?:key|token|auth)[\w-]*:(.*)", os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "")))
+
+
+def protect_sent(headers: Mapping[str, str]) -> None:
+    """Only a request shows what a helper, a profile or a cloud's sign-in gave."""
+    protect(headers.get("x-api-key"), headers.get("authorization", "").partition("Bearer ")[2])
 
 
 def number_in(variable: str, default: float) -> float:

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING, Literal
 
 from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.secrets import hide
 
 if TYPE_CHECKING:
     import anthropic
@@ -59,7 +60,7 @@ def classify(error: "anthropic.APIStatusError", next_steps: dict[int, str], secr
     """An error inside a stream has status 200, so its type counts as much as its status."""
     status, headers = error.status_code, error.response.headers
     said = str(error.api_message or error.message)
-    said = (said.replace(secret, "[key]") if secret else said)[:1000]  # some gateways quote a refused key
+    said = hide(said.replace(secret, "[key]") if secret else said)[:1000]  # some gateways quote a refused key
     if "image input is not supported" in said:  # llama.cpp answers this with a 500, though no retry can help
         return RequestFailed("This model takes no images.", "media", status)
     transient = error.type in _TRANSIENT or status in (408, 409, 429) or status >= 500

@@ -119,6 +119,7 @@ def _strict(text: str) -> Json | None:
     fast = yaml.__with_libyaml__ and sum(map(text.count, "[{-?:")) < 500
     try:
         value = yaml.load(text, yaml.CSafeLoader if fast else yaml.SafeLoader)
+        repr(value)  # Python refuses to print a number of thousands of digits
     except Exception:  # besides its own errors, PyYAML lets out whatever a date or a tag raises
         return None
     return {str(name).lower(): item for name, item in value.items()} if isinstance(value, dict) else None

@@ -1,5 +1,6 @@
 """One conversation on disk: JSON Lines that are only ever appended, with large values beside them."""
 
+import contextlib
 import fcntl
 import hashlib
 import json
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from kiosk_tui.contracts import records
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.records import FORMAT, Header, Prompt, Record
+from kiosk_tui.contracts.records import FORMAT, CallStart, Header, Prompt, Record, Rewind, Sent
 from kiosk_tui.contracts.text import to_json
 from kiosk_tui.store.atomic import replace_file
 from kiosk_tui.store.folders import make_private
@@ -111,16 +112,23 @@ class Journal:
             else:
                 self._early[record.n] = record
         except OSError as error:
-            raise self._unwritable(error) from error
+            if isinstance(record, Prompt | Sent | CallStart):  # nothing new starts unrecorded
+                raise self._unwritable(error) from error
+            self._early[record.n] = record  # it has happened, so it waits for room
         self._last = record.n
 
     def sync(self) -> None:
         """Wait until what was appended survives a power cut too."""
         if self._descriptor is not None:
-            os.fsync(self._descriptor)
+            try:
+                os.fsync(self._descriptor)
+            except OSError as error:
+                raise self._unwritable(error) from error
 
     def close(self) -> None:
         if self._descriptor is not None:
+            with contextlib.suppress(OSError):
+                self._flush_early()
             os.close(self._descriptor)
             self._descriptor = None
 
@@ -145,9 +153,13 @@ class Journal:
         assert self._descriptor is not None
         line = self._encode(record)
         rest = b"\n" * self._torn + line + b"\n"
-        self._torn = True  # until all of it is written
-        while rest:
-            rest = rest[os.write(self._descriptor, rest) :]
+        size = os.lseek(self._descriptor, 0, os.SEEK_END)
+        try:
+            while rest:
+                rest = rest[os.write(self._descriptor, rest) :]
+        except OSError:
+            os.ftruncate(self._descriptor, size)
+            raise
         self._torn = False
         self._spans[record.n] = (os.lseek(self._descriptor, 0, os.SEEK_CUR) - len(line) - 1, len(line))
 
@@ -192,4 +204,7 @@ def _decode(line: bytes, folder: Path) -> Record:
     for name, digest in values.pop("blobs", {}).items():
         values[name] = json.loads((folder / "blobs" / digest).read_bytes())
     record: Record = _KINDS[values.pop("type")](**values)
+    placed = record.n < 10**8 and (record.to if isinstance(record, Rewind) else 0) in range(record.n)
+    if not (placed and all(isinstance(values.get(name, ""), str) for name in ("model", "style"))):
+        raise ValueError("no fold would notice, and it would hang or fail later")
     return record

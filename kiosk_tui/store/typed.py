@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from kiosk_tui.contracts.secrets import hide
 from kiosk_tui.contracts.text import decode, to_json
 from kiosk_tui.store.atomic import replace_file
 from kiosk_tui.store.folders import make_private, project_folder
@@ -22,6 +23,7 @@ class Typed:
         self._folder = project_folder(root)
         self._history = self._folder / "history.jsonl"
         self._unsent = self._folder / f"draft-{os.getpid()}.txt"
+        self.unsaved = ""  # the last text that the disk refused
 
     def history(self) -> list[str]:
         """Oldest first. Reading it also cuts it to size."""
@@ -40,6 +42,7 @@ class Typed:
         self._write(self._history, os.O_APPEND, text, to_json({"text": text}) + b"\n")
 
     def keep_unsent(self, text: str) -> None:
+        self.unsaved = ""
         if text.strip():
             self._write(self._unsent, os.O_TRUNC, text, text.encode(errors="replace"))
         else:
@@ -58,11 +61,13 @@ class Typed:
 
     def _write(self, path: Path, flag: int, text: str, data: bytes) -> None:
         """Without waiting for the disk, since keys would wait too."""
-        if not _CREDENTIAL.search(text):
-            with contextlib.suppress(OSError):
+        if not _CREDENTIAL.search(text) and hide(text) == text:
+            try:
                 make_private(self._folder)
                 with open(os.open(path, os.O_WRONLY | os.O_CREAT | flag, 0o600), "wb") as file:
                     file.write(data)
+            except OSError:
+                self.unsaved = text
 
 
 def _is_another_kiosk(pid: str) -> bool:

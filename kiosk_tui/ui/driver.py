@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import os
 import select
+import signal
 import time
 
 from textual import events
@@ -46,7 +47,9 @@ class Driver(LinuxDriver):
         with contextlib.suppress(OSError):
             if data := os.read(self.fileno, 1 << 16):
                 return data
-        time.sleep(seconds)  # the terminal has gone, and SIGHUP is on its way
+        if not os.isatty(self.fileno):  # it has gone, and under `su` or `setsid` no SIGHUP says so
+            os.kill(os.getpid(), signal.SIGHUP)
+        time.sleep(seconds)
         return b""
 
     def _read_paste(self, start: bytes) -> tuple[bytes, bytes]:

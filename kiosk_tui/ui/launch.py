@@ -24,5 +24,8 @@ async def _run(options: Options) -> int | None:
     finally:
         if app.host:
             app.host.keep_unsent()
+            if unsaved := app.host.panes.draft.typed.unsaved:
+                with contextlib.suppress(OSError):
+                    print(f"This unsent message could not be saved:\n{unsaved}", flush=True)
             await app.host.workbench.close()
     return None if app.host and app.host.wants_demo else app.return_code or 0

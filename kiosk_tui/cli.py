@@ -18,15 +18,17 @@ from kiosk_tui.engine.options import Options, existing_folder
 from kiosk_tui.model.catalogue import ALIASES
 from kiosk_tui.project.keys import EFFORTS
 
-_LAZY_PACKAGES = ("anthropic", "httpx2", "pydantic", "opentelemetry", "rich", "textual")
+# On Python 3.15, what these import is loaded only when it is used.
+_LAZY = (
+    *("anthropic", "anyio", "httpcore2", "httpx2", "opentelemetry", "pydantic", "rich", "textual"),
+    *("argparse", "asyncio", "concurrent", "dataclasses", "email", "http", "logging", "tokenize", "traceback"),
+)
 
 
 def main() -> None:
     # Imports make many objects and no garbage. Each front end turns collection on once it is up.
     gc.disable()
-    if sys.version_info >= (3, 15):
-        sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").startswith(_LAZY_PACKAGES))
-        sys.set_lazy_imports("all")
+    _import_lazily(_LAZY)
     try:
         status = (
             _subcommand(sys.argv[1], sys.argv[2:])
@@ -40,6 +42,16 @@ def main() -> None:
         status = 130
     gc.freeze()  # spares the interpreter a last collection of everything
     sys.exit(status)
+
+
+def _import_lazily(packages: tuple[str, ...]) -> None:
+    def is_lazy(importer: str | None, *_: object) -> bool:
+        # Commands register themselves as their package imports them.
+        return (importer or "").startswith(packages) and importer != "kiosk_tui.commands"
+
+    if sys.version_info >= (3, 15):
+        sys.set_lazy_imports_filter(is_lazy)
+        sys.set_lazy_imports("all")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -161,6 +173,7 @@ def _run(arguments: argparse.Namespace) -> int:
 def _front_end(arguments: argparse.Namespace, options: Options) -> int | None:
     """The exit status, or None if the user asked for the demo."""
     if arguments.print:
+        _import_lazily((*_LAZY, "kiosk_tui"))  # the screen loads the engine in a thread instead
         from kiosk_tui.headless.run import run_headless
 
         return run_headless(options, arguments.output_format, arguments.verbose)

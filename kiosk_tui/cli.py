@@ -21,7 +21,18 @@ from kiosk_tui.project.keys import EFFORTS
 # On Python 3.15, what these import is loaded only when it is used.
 _LAZY = (
     *("anthropic", "anyio", "httpcore2", "httpx2", "opentelemetry", "pydantic", "rich", "textual"),
-    *("argparse", "asyncio", "concurrent", "dataclasses", "email", "http", "logging", "tokenize", "traceback"),
+    *(
+        "argparse",
+        "asyncio",
+        "concurrent",
+        "dataclasses",
+        "difflib",
+        "email",
+        "http",
+        "logging",
+        "tokenize",
+        "traceback",
+    ),
 )
 
 

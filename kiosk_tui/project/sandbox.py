@@ -27,6 +27,8 @@ _LISTS = {
     "excludedcommands": ("excluded", "Run `{}` outside the sandbox"),
     "allowwrite": ("allow_write", "Let sandboxed commands write {}"),
     "allowread": ("allow_read", "Let sandboxed commands read {}"),
+    "alloweddomains": ("allowed_domains", "Let sandboxed commands connect to {}"),
+    "denieddomains": ("denied_domains", ""),
     "denywrite": ("deny_write", ""),
     "denyread": ("deny_read", ""),
 }
@@ -72,15 +74,6 @@ def _read(name: str, value: Any, root: Path, source: str) -> tuple[str, Any, str
             return field, read_flag(value), grant * (read_flag(value) != strict), ""
         except ValueError:
             return field, strict, "", f'"{name}" is taken as {str(strict).lower()}. Make it true or false.'
-    if key == "alloweddomains":
-        return (
-            "",
-            None,
-            "",
-            f'"{name}" is not implemented: a command that needs the network asks to leave the sandbox.',
-        )
-    if key == "denieddomains":  # as all are
-        return "", None, "", ""
     field, grant = _LISTS.get(key, ("", ""))
     try:
         if not field:
@@ -88,6 +81,8 @@ def _read(name: str, value: Any, root: Path, source: str) -> tuple[str, Any, str
         field, item = _item(field, value, root, source)
         return field, item, grant.format(item), ""
     except KioskError as error:
+        if key.startswith("denied"):
+            return "denied_domains", "*", "", f'"{name}" is taken as "*", which denies every host. {error}'
         if key.startswith("deny") or key == "filesystem":
             return (
                 "damaged",
@@ -108,6 +103,10 @@ def _item(field: str, value: Any, root: Path, source: str) -> tuple[str, Any]:
         raise KioskError("Make each entry one line of text, in quotes.")
     if field == "excluded":
         return field, text if "*" in text else f"{text} *"
+    if field.endswith("domains"):
+        if not re.fullmatch(r"[\w*-]+(\.[\w*-]+)*\.?", text, re.ASCII):
+            raise KioskError("Name a host alone, in ASCII, such as example.com or *.example.org.")
+        return field, text
     text = re.sub("^/+", "/", text.removesuffix("/**") or "/")
     if not re.search("[*?]", text):
         return field, Path(os.path.realpath(root / os.path.expanduser(text)))

@@ -114,18 +114,33 @@ def test_what_a_project_loosens_waits_for_trust_and_what_it_tightens_does_not(ro
     assert (loosened.excluded, loosened.allow_read) == (("docker *",), (Path("/opt/x"),))
 
 
+def test_a_projects_allowed_domains_wait_for_trust_and_its_denied_ones_do_not(root):
+    theirs = {"network": {"allowedDomains": ["*.b.test"], "deniedDomains": ["c.test"]}}
+    sections = [Section({"allowedDomains": "a.test"}, "user"), Section(theirs, "project", project=True)]
+    held, grants, problems = read_sandbox(sections, root, lambda _: False)
+    assert held == SandboxSettings(allowed_domains=("a.test",), denied_domains=("c.test",))
+    assert grants == ["Let sandboxed commands connect to *.b.test"] and not problems
+    assert read_sandbox(sections, root, lambda _: True)[0].allowed_domains == ("a.test", "*.b.test")
+
+
 def test_a_bad_entry_is_reported_and_never_loosens(root, auto):
     value = {
         "enabled": "maybe",
         "allowUnsandboxedCommands": 7,
         "allowWrite": [{}, "~/*"],
         "denyRead": [3],
-        "network": {"allowedDomains": ["a.example", "b.example"]},
+        "network": {"allowedDomains": ["https://a.example/", "b.example"], "deniedDomains": ["c.example:22"]},
         "colour": 1,
     }
     settings, _, problems = read_sandbox([Section(value, "user")], root, lambda _: True)
-    assert settings == SandboxSettings(enabled=True, allow_unsandboxed=False, damaged=True)
-    assert len(problems) == 7 and any("not implemented" in problem for problem in problems)
+    assert settings == SandboxSettings(
+        enabled=True,
+        allow_unsandboxed=False,
+        damaged=True,
+        allowed_domains=("b.example",),
+        denied_domains=("*",),
+    )
+    assert len(problems) == 8 and any("Name a host alone" in problem for problem in problems)
     assert where(auto("make", sandbox=settings)) == ("ask", True)
 
 
@@ -155,4 +170,6 @@ def test_the_macos_profile_puts_deeper_paths_last_and_keeps_names_out_of_its_tex
         '(deny file-write-unlink (literal (param "P3")))',
     ]
     assert "network" not in profile
+    proxied = macos.wrap(layout, SandboxSettings(proxy_port=4321))[0][2]
+    assert proxied == profile + '\n(allow network-outbound (remote ip "localhost:4321"))'
     assert "localhost" in macos.wrap(layout, SandboxSettings(allow_local_binding=True))[0][2]

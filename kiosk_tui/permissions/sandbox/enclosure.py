@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from kiosk_tui.contracts.text import short_path
@@ -13,6 +14,7 @@ from kiosk_tui.permissions.git import repository
 from kiosk_tui.permissions.policy import Policy
 from kiosk_tui.permissions.sandbox import system
 from kiosk_tui.permissions.sandbox.layout import Survey
+from kiosk_tui.permissions.sandbox.proxy import Proxy, Resolver
 from kiosk_tui.permissions.sandbox.settings import level_of
 from kiosk_tui.store.folders import make_private, project_folder
 
@@ -34,7 +36,8 @@ _REFUSAL = re.compile(
 class Sandbox:
     """What one conversation's contained commands share."""
 
-    def __init__(self) -> None:
+    def __init__(self, resolve: Resolver) -> None:
+        self._resolve = resolve
         self._temporary = tempfile.TemporaryDirectory(prefix="kiosk-", ignore_cleanup_errors=True)
         self._survey: Survey | None = None
         self._opened: set[Enclosure] = set()
@@ -43,7 +46,8 @@ class Sandbox:
         """This blocks, and leaves nothing to undo."""
         if not self._survey or self._survey.policy != policy:
             self._survey = Survey(policy)
-        return Enclosure(self._survey, make_private(Path(self._temporary.name)), environment, self._opened)
+        temporary, proxy = make_private(Path(self._temporary.name)), Proxy(policy.sandbox, self._resolve)
+        return Enclosure(self._survey, temporary, environment, self._opened, proxy)
 
     def close(self) -> None:
         for enclosure in list(self._opened):
@@ -53,9 +57,15 @@ class Sandbox:
 
 class Enclosure:
     def __init__(
-        self, survey: Survey, temporary: Path, environment: dict[str, str], opened: set["Enclosure"]
+        self,
+        survey: Survey,
+        temporary: Path,
+        environment: dict[str, str],
+        opened: set["Enclosure"],
+        proxy: Proxy,
     ) -> None:
         self._survey, self._policy, self._opened, self._undo = survey, survey.policy, opened, ExitStack()
+        self._proxy = proxy
         caches = make_private(project_folder(self._policy.root) / "caches")
         shared = Path(environment.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         for name in _INSTALLS:
@@ -81,10 +91,11 @@ class Enclosure:
         self._opened.add(self)
         for folder, paths in self._held.items():
             self._undo.enter_context(_hold(folder, paths))
-        argv, descriptors = system.wrap(self._layout, self._policy.sandbox)
+        port, lead, passed = self._proxy.open(self._undo) if self._proxy.is_needed else (0, [], [])
+        argv, descriptors = system.wrap(self._layout, replace(self._policy.sandbox, proxy_port=port))
         for descriptor in descriptors:
             self._undo.callback(os.close, descriptor)
-        return argv, descriptors
+        return argv + lead, descriptors + passed
 
     def close(self) -> None:
         self._opened.discard(self)
@@ -107,14 +118,16 @@ class Enclosure:
         return names and f"The sandbox may not create protected paths, so .blocked was added to: {names}."
 
     def advice(self, output: str) -> str:
-        if not _REFUSAL.search(output):
+        notes = "".join(f"{note} " for note in self._proxy.notes)
+        if not notes and not _REFUSAL.search(output):
             return ""
         way = "send it again with dangerouslyDisableSandbox: true, which asks the user"
         if not self._policy.sandbox.allow_unsandboxed:
             way = "tell the user: their settings let no command out"
+        reach = "only the listed hosts, no" if self._proxy.is_needed else "no network or"
         return (
-            "This ran in the sandbox: no network or Unix sockets, and writes only to the project (not .git) and "
-            f"$TMPDIR. If it needs more, {way}."
+            f"{notes}This ran in the sandbox: {reach} Unix sockets, and writes only to the project (not .git) "
+            f"and $TMPDIR. If it needs more, {way}."
         )
 
 

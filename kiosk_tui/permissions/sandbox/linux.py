@@ -1,9 +1,12 @@
 """Containment with bubblewrap."""
 
+import asyncio
 import errno
 import os
 import shutil
+import socket
 import struct
+import sys
 from pathlib import Path
 
 from kiosk_tui.permissions.sandbox.settings import Layout, SandboxSettings, pinned
@@ -15,6 +18,32 @@ _ISOLATION = (
 )
 # The architecture as seccomp names it, and the numbers of `socket` and `socketpair`.
 _MACHINES = {"x86_64": (0xC000003E, 41, 53), "aarch64": (0xC00000B7, 198, 199)}
+_LISTEN = """import socket as s; made = s.create_server(("127.0.0.1", {}), backlog=1024)
+s.send_fds(s.socket(fileno={}), [b"."], [made.fileno()])"""
+
+
+class Door:
+    """The proxy's port. It is opened inside the sandbox and handed out, so no host socket stays within reach."""
+
+    def __init__(self) -> None:
+        self._outer, self._inner = socket.socketpair()
+        self.port, inner = 61080, self._inner.fileno()  # a port above those that the kernel gives out
+        script = f'"$0" -IS -c "$1" || echo "The sandbox has no network." >&2; exec "${{@:2}}" {inner}<&-'
+        python, code = os.path.realpath(sys.executable), _LISTEN.format(self.port, inner)
+        self.argv, self.descriptors = ["bash", "--norc", "-pc", script, python, code], [inner]
+
+    async def listener(self) -> socket.socket:
+        loop, sent = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._outer, sent.set)
+        try:
+            await sent.wait()
+        finally:
+            loop.remove_reader(self._outer)
+        return socket.socket(fileno=socket.recv_fds(self._outer, 1, 1)[1][0])
+
+    def close(self) -> None:
+        self._outer.close()
+        self._inner.close()
 
 
 def lack() -> str:

@@ -1,6 +1,7 @@
 """Containment with sandbox-exec."""
 
 import os
+import socket
 
 from kiosk_tui.permissions.sandbox.settings import Layout, SandboxSettings, pinned
 
@@ -14,6 +15,7 @@ _BASE = """(version 1)
 (allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/ptmx") (subpath "/dev/fd"))"""
 _LOOPBACK = """(allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))"""
+_PROXY = '(allow network-outbound (remote ip "localhost:{}"))'
 _UNIX_SOCKETS = """(allow system-socket (socket-domain AF_UNIX))
 (allow network-bind network-inbound (local unix-socket))
 (allow network-outbound (remote unix-socket))"""
@@ -22,6 +24,18 @@ _LEVELS = {
     "read": "(allow file-read* {0}) (deny file-write* {0})",
     "hide": "(deny file-read* file-write* {0}) (allow file-read-metadata {0})",
 }
+
+
+class Door:
+    """The proxy's port, on the localhost that the sandbox shares with the host."""
+
+    def __init__(self) -> None:
+        self._socket = socket.create_server(("127.0.0.1", 0))
+        self.port, self.close = self._socket.getsockname()[1], self._socket.close
+        self.argv, self.descriptors = list[str](), list[int]()
+
+    async def listener(self) -> socket.socket:
+        return self._socket
 
 
 def lack() -> str:
@@ -38,5 +52,6 @@ def wrap(layout: Layout, settings: SandboxSettings) -> tuple[list[str], list[int
     rules += [(folder, "(deny file-write-unlink {0})", "literal") for folder in pinned(layout)]
     lines = [rule.format(f'({scope} (param "P{n}"))') for n, (_, rule, scope) in enumerate(rules)]
     lines += [_LOOPBACK] * settings.allow_local_binding + [_UNIX_SOCKETS] * settings.allow_unix_sockets
+    lines += [_PROXY.format(settings.proxy_port)] * bool(settings.proxy_port)
     paths = [f"-DP{n}={path}" for n, (path, _, _) in enumerate(rules)]
     return [_PROGRAM, "-p", "\n".join([_BASE, *lines]), *paths, "--"], []

@@ -19,12 +19,15 @@ class SandboxSettings:
     allow_unsandboxed: bool = True
     allow_unix_sockets: bool = False
     allow_local_binding: bool = False  # for macOS, where the loopback is the host's
+    allowed_domains: tuple[str, ...] = ()  # host patterns; with none, there is no proxy
+    denied_domains: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()  # command patterns
     allow_write: tuple[Path, ...] = ()
     allow_read: tuple[Path, ...] = ()
     deny_write: tuple[Path, ...] = ()
     deny_read: tuple[Path, ...] = ()
     patterns: tuple[Rule, ...] = ()  # the entries of those two that have wildcards
+    proxy_port: int = 0  # that of one command, once it is open
     damaged: bool = False  # a restriction could not be read, so containment spares no prompt
 
 

@@ -58,7 +58,9 @@ class Standing:
         self._state_fact("memory", prompt("memory").format(folder=memory) if memory else "")
         folders = "\n".join(map(str, self.gate.policy.folders[1:]))
         self._state_fact("more folders", folders, "These folders count as part of the project:\n")
-        self._state_fact("the sandbox", prompt("sandbox") * self.gate.contains)
+        hosts = ", ".join(dict.fromkeys(self.gate.policy.sandbox.allowed_domains))
+        network = hosts and "\n\n" + prompt("sandbox-network").format(hosts=hosts)
+        self._state_fact("the sandbox", (prompt("sandbox") + network) * self.gate.contains)
         for name, connection in connections.items():
             if connection.state == "ready":
                 origin = f"MCP server {name}"

@@ -45,6 +45,11 @@ def is_public(text: str) -> bool:
     return address.is_global and not (address.is_multicast or address.is_reserved)
 
 
+async def public_addresses(host: str) -> list[str]:
+    """Empty if any is local or private."""
+    return found if all(map(is_public, found := await resolve(host))) else []
+
+
 def host_in(url: str) -> str:
     """As permission rules read it."""
     return host_of(Access("WebFetch", {"url": url}))

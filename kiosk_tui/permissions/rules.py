@@ -124,7 +124,7 @@ def matches_call(rule: Rule, access: Access) -> bool:
         if name not in _MAIN_INPUTS and isinstance(value, str | int | float) and not is_prefix:
             return _wildcard(wanted.lower(), str(value).lower())
     if rule.tool == "webfetch" and rule.specifier.startswith("domain:"):
-        return _matches_host(rule.specifier.removeprefix("domain:").strip(), host_of(access))
+        return matches_host(rule.specifier.removeprefix("domain:").strip(), host_of(access))
     if rule.tool == "powershell":
         return _matches_powershell(
             rule.specifier.lower(), str(access.input.get("command")).lower(), restricts
@@ -165,7 +165,7 @@ def host_of(access: Access) -> str:
     return "" if re.search(r"[\\%]", address.netloc) else host
 
 
-def _matches_host(pattern: str, host: str) -> bool:
+def matches_host(pattern: str, host: str) -> bool:
     wanted, labels = pattern.lower().rstrip(".").split("."), host.split(".")
     if wanted[0] == "*" and len(labels) > len(wanted):
         labels = labels[-len(wanted) :]

@@ -10,6 +10,7 @@ from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.text import Json
 from kiosk_tui.contracts.tool import Outcome, Progress, Tool, ToolError, Workspace
 from kiosk_tui.integrations.tasks import finish
+from kiosk_tui.integrations.web import public_addresses
 from kiosk_tui.tools.paths import valid_text
 from kiosk_tui.tools.running import Running
 from kiosk_tui.tools.schema import BOOLEAN, STRING, inputs
@@ -53,7 +54,7 @@ class Bash(Tool):
 
         if not self.workspace.policy:
             return await super().run_contained(input, progress)
-        self._sandbox = self._sandbox or Sandbox()
+        self._sandbox = self._sandbox or Sandbox(public_addresses)
         enclosure = await asyncio.to_thread(
             self._sandbox.prepare, self.workspace.policy(), self.workspace.environment
         )

@@ -212,4 +212,27 @@ def swarm(run: Run) -> Figures:
         return {"key delay with 16 agents p95, ms": p95(delays)}
 
 
-ALL = (edit, shell, grep, subagents, swarm, mcp, hooks, resume)
+def furnished(run: Run) -> Figures:
+    """Launch with nothing, and with 160 skills, 80 rules, 50 agents and 30 hooks."""
+    if not run.agent.has_hooks:
+        return {}
+
+    def launch() -> float:
+        with allowed(run).open(calling([])) as (_, _, ready):
+            return 1000 * ready
+
+    empty = statistics.median(launch() for _ in range(5))
+    for pattern, number in (("skills/s{}/SKILL.md", 160), ("rules/r{}.md", 80), ("agents/a{}.md", 50)):
+        for n in range(number):
+            path = run.project / ".claude" / pattern.format(n)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fields = (
+                f"paths: [src/{n}/**]" if "rules" in pattern else f"name: n{n}\ndescription: Does job {n}"
+            )
+            path.write_text(f"---\n{fields}\n---\n{markdown(run.rng, 2000)}")
+    hooks = [{"matcher": "Edit", "hooks": [{"type": "command", "command": f"echo {n}"}]} for n in range(30)]
+    (run.project / ".claude/settings.json").write_text(json.dumps({"hooks": {"PostToolUse": hooks}}))
+    return {"launch, furnished over empty, %": 100 * statistics.median(launch() for _ in range(5)) / empty}
+
+
+ALL = (furnished, edit, shell, grep, subagents, swarm, mcp, hooks, resume)

@@ -20,6 +20,7 @@ from kiosk_tui.project.keys import EFFORTS
 
 # On Python 3.15, what these import is loaded only when it is used.
 _LAZY = (
+    "kiosk_tui.integrations.hooks",
     *("anthropic", "anyio", "httpcore2", "httpx2", "opentelemetry", "pydantic", "rich", "textual"),
     *(
         "argparse",

@@ -27,6 +27,9 @@ class Agent:
     env: dict[str, str] = field(default_factory=dict)
     files: Callable[[str, Path], dict[str, object]] = lambda url, project: {}
     allow: list[str] = field(default_factory=list)  # flags under which the features run without a prompt
+    last_drawn: str = (
+        ""  # text that shows only once the whole interface is there, if that is after it takes keys
+    )
     has_hooks: bool = True  # in Claude Code's format
     # How the model calls each tool. The defaults are Claude Code's.
     read: Callable[[str], Call] = lambda path: ("Read", {"file_path": path})
@@ -70,7 +73,12 @@ class Agent:
 
 AGENTS = {
     "kiosk": Agent(
-        "kiosk", ["--model", MODEL], ["-p"], {"KIOSK_ENDPOINT": "anthropic"}, allow=[ALLOWED, "--trust"]
+        "kiosk",
+        ["--model", MODEL],
+        ["-p"],
+        {"KIOSK_ENDPOINT": "anthropic"},
+        allow=[ALLOWED, "--trust"],
+        last_drawn="compaction reserve",
     ),
     "claude": Agent(
         "claude",

@@ -45,6 +45,11 @@ def start(run: Run) -> Figures:
         }
 
 
+def whole(run: Run) -> Figures:
+    """Launch until typed text shows and nothing of the interface is missing."""
+    return {"launch to the whole interface, ms": 1000 * run.until_drawn()[1]}
+
+
 def one_shot(run: Run) -> Figures:
     """One headless prompt, whole process."""
     with StandIn(answer(Reply(f"Hello {END}"))) as model:

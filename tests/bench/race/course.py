@@ -47,6 +47,12 @@ class Run:
                 erase(terminal, typed)
                 yield terminal, model, ready
 
+    def until_drawn(self) -> tuple[float, float]:
+        """Seconds until typed text shows, and until all of the interface does."""
+        with self.open(answer(Reply("Hello"))) as (terminal, _, ready):
+            require(terminal.wait_for(self.agent.last_drawn, 0, 30), "never drew all of itself", terminal)
+            return ready, max(ready, terminal.first_drawn(self.agent.last_drawn) - terminal.started)
+
 
 def require(condition: bool, failure: str, terminal: Terminal) -> None:
     if not condition:

@@ -217,11 +217,12 @@ def furnished(run: Run) -> Figures:
     if not run.agent.has_hooks:
         return {}
 
-    def launch() -> float:
-        with allowed(run).open(calling([])) as (_, _, ready):
-            return 1000 * ready
+    def launch() -> tuple[float, float]:
+        """Until typed text shows, and until all is drawn."""
+        times = [allowed(run).until_drawn() for _ in range(5)]
+        return statistics.median(each[0] for each in times), statistics.median(each[1] for each in times)
 
-    empty = statistics.median(launch() for _ in range(5))
+    empty = launch()
     for pattern, number in (("skills/s{}/SKILL.md", 160), ("rules/r{}.md", 80), ("agents/a{}.md", 50)):
         for n in range(number):
             path = run.project / ".claude" / pattern.format(n)
@@ -232,7 +233,11 @@ def furnished(run: Run) -> Figures:
             path.write_text(f"---\n{fields}\n---\n{markdown(run.rng, 2000)}")
     hooks = [{"matcher": "Edit", "hooks": [{"type": "command", "command": f"echo {n}"}]} for n in range(30)]
     (run.project / ".claude/settings.json").write_text(json.dumps({"hooks": {"PostToolUse": hooks}}))
-    return {"launch, furnished over empty, %": 100 * statistics.median(launch() for _ in range(5)) / empty}
+    typing, whole = launch()
+    return {
+        "furnished launch to typing, % of empty": 100 * typing / empty[0],
+        "furnished launch to the whole interface, % of empty": 100 * whole / empty[1],
+    }
 
 
 ALL = (furnished, edit, shell, grep, subagents, swarm, mcp, hooks, resume)

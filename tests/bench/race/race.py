@@ -21,7 +21,7 @@ from course import Figures, Run
 
 SCENARIOS = {
     scenario.__name__: scenario
-    for scenario in (basics.start, basics.one_shot, basics.stream, basics.steps, *features.ALL)
+    for scenario in (basics.start, basics.whole, basics.one_shot, basics.stream, basics.steps, *features.ALL)
 }
 
 

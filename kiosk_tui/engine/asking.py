@@ -1,11 +1,12 @@
 """Sending the window to the model, and getting what it cost and said into the journal."""
 
 import asyncio
+import contextlib
 import os
 import re
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 
 from kiosk_tui.context import prices
@@ -62,25 +63,30 @@ class Asker:
 
     async def ask(self) -> tuple[Message, Reply]:
         """Send the window. If the API refuses something in it that Kiosk can mend, mend it and send again."""
-        window, repairs = self.conversation.window, 0
+        repairs = 0
         while True:
-            parameters = await self._parameters()
-            self.conversation.record(Sent())
-            request = self._request("main", parameters, window.items, markers(window))
-            self._begin()
             try:
-                message = await self.client.send(request, self.conversation.emit, self._begin)
-                return message, self._keep(message)
-            except asyncio.CancelledError:
-                if self._partial.usage:  # it was paid for, and the user has read some of it
-                    self._partial.stop_reason, self._partial.complete = "interrupted", False
-                    self._keep(self._partial)
-                raise
+                async with self._parameters() as parameters:
+                    return await self._send(parameters)
             except RequestFailed as failure:
                 repairs += 1
                 if repairs > MAX_REPAIRS or not (rebuild := self._repair(failure)):
                     raise
                 self.conversation.record(rebuild)
+
+    async def _send(self, parameters: Json) -> tuple[Message, Reply]:
+        window = self.conversation.window
+        self.conversation.record(Sent())
+        request = self._request("main", parameters, window.items, markers(window))
+        self._begin()
+        try:
+            message = await self.client.send(request, self.conversation.emit, self._begin)
+            return message, self._keep(message)
+        except asyncio.CancelledError:
+            if self._partial.usage:  # it was paid for, and the user has read some of it
+                self._partial.stop_reason, self._partial.complete = "interrupted", False
+                self._keep(self._partial)
+            raise
 
     async def aside(
         self, purpose: str, text: str, items: Sequence[Item] | None = None, quiet: bool = False
@@ -94,14 +100,14 @@ class Asker:
 
         # Forbidding tools costs the cache, so it is kept for a model that calls one after all.
         for forbid in ({}, {"tool_choice": {"type": "none"}}):
-            parameters, started = await self._parameters() | forbid, time.monotonic()
-            question = make_item("0", "prompt", "", "", text_block(text))
-            history = window.items if items is None else items
-            request = self._request(
-                purpose, parameters, [*history, question], markers(window, to_the_end=False)
-            )
-            message = await self.client.send(request, emit)
-            self._record(Spend(**self._spent(message, started), purpose=purpose))
+            async with self._parameters() as parameters:
+                question, started = make_item("0", "prompt", "", "", text_block(text)), time.monotonic()
+                history = [*(window.items if items is None else items), question]
+                request = self._request(
+                    purpose, parameters | forbid, history, markers(window, to_the_end=False)
+                )
+                message = await self.client.send(request, emit)
+                self._record(Spend(**self._spent(message, started), purpose=purpose))
             if message.stop_reason != "tool_use":
                 break
         if not message.text().strip():
@@ -119,19 +125,18 @@ class Asker:
         model = find_model(name or "haiku") if self.model.is_claude else self.model
         parameters, started = model.parameters("low", fast=False), time.monotonic()
         prompt = Tokens(input=estimate(str(fields)))
-        parameters["max_tokens"] = await self.allowance.output_tokens(model.id, False, lambda: prompt, 4000)
-        message = await self.client.send(Request(to_json(parameters | fields), [], purpose), lambda _: None)
-        self._record(
-            Spend(model=model.id, usage=message.usage, seconds=time.monotonic() - started, purpose=purpose)
-        )
+        async with self.allowance.output_tokens(model.id, False, lambda: prompt, 4000) as most:
+            request = Request(to_json(parameters | {"max_tokens": most} | fields), [], purpose)
+            message = await self.client.send(request, lambda _: None)
+            seconds = time.monotonic() - started
+            self._record(Spend(model=model.id, usage=message.usage, seconds=seconds, purpose=purpose))
         return message
 
-    async def _parameters(self) -> Json:
-        parameters = self.model.parameters(self.conversation.window.effort, self.fast)
-        parameters["max_tokens"] = await self.allowance.output_tokens(
-            self.model.id, self.fast, self.next_prompt, self.model.max_tokens
-        )
-        return parameters
+    @contextlib.asynccontextmanager
+    async def _parameters(self) -> AsyncIterator[Json]:
+        model, fast = self.model, self.fast
+        async with self.allowance.output_tokens(model.id, fast, self.next_prompt, model.max_tokens) as most:
+            yield model.parameters(self.conversation.window.effort, fast) | {"max_tokens": most}
 
     def _request(self, purpose: str, parameters: Json, items: list[Item], marked: set[Item]) -> Request:
         window = self.conversation.window

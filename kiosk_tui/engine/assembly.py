@@ -64,7 +64,9 @@ def assemble(
     options, settings, root = configuration.options, configuration.settings, configuration.options.root
     mode = "plan" if is_planning(conversation) and not options.mode else mode
     gate = (
-        role.parent.gate if role else Gate(Policy(root, mode=mode), conversation.emit, configuration.attended)
+        role.parent.gate.branch()
+        if role
+        else Gate(Policy(root, mode=mode), conversation.emit, configuration.attended)
     )
     workspace: Workspace = Workspace(
         root=root,

@@ -37,8 +37,9 @@ class Board:
 
     def prune(self) -> None:
         """Each finished agent holds its journal open."""
-        finished = [each for each in self.works.values() if each.ended]
-        self._forget(sorted(finished, key=lambda each: each.ended)[:-MAX_FINISHED])
+        finished = sorted((each for each in self.works.values() if each.ended), key=lambda each: each.ended)
+        for many in (False, True):  # a workflow's agents push out only each other
+            self._forget([each for each in finished if _in_workflow(each) == many][:-MAX_FINISHED])
 
     def find(self, name: str) -> Work:
         for work in reversed(self.works.values()):
@@ -71,11 +72,16 @@ class Board:
                 task.add_done_callback(self._closing.discard)
 
 
+def _in_workflow(work: Work) -> bool:
+    return bool(work.parent and (work.parent.kind == "workflow" or _in_workflow(work.parent)))
+
+
 class Background:
     """One conversation's own work, and the news that waits for its next request."""
 
     def __init__(self, board: Board, owner: Work | None = None, lasts: bool = True) -> None:
         self.board = board
+        self.changed = board.changed
         self.owner = owner  # if the conversation is a subagent's
         self.lasts = lasts
         self.news: list[Note] = []
@@ -148,9 +154,6 @@ class Background:
     def listing(self) -> str:
         own = [work for work in self.running if work.parent is self.owner and work.kind != "fork"]
         return "; ".join(f"{work.id} ({work.title[:60]})" for work in own)
-
-    def changed(self) -> None:
-        self.board.changed()
 
     @contextlib.contextmanager
     def hold(self) -> Iterator[None]:

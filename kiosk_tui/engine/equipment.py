@@ -28,7 +28,8 @@ def equipment(session: Session, delegates: bool, attended: bool) -> list[Tool]:
         *(tool(workspace) for tool in TOOLS),
         *(tool(workspace, archive) for tool in (Compact, Recall)),
         *(tool(workspace, post, leads) for tool in (ListAgents, SendMessage)),
-        *(tool(workspace, session.asker.apart) for tool in (WebFetch, WebSearch)),
+        WebFetch(workspace, session.asker.apart, session.toolbox.exceeded_by),
+        WebSearch(workspace, session.asker.apart),
         *(
             tool(workspace, conversation.checklist, conversation.record, session.hooking.fire)
             for tool in (TaskCreate, TaskGet, TaskList, TaskUpdate)

@@ -29,23 +29,45 @@ class Ruling:
     amendment: Said | None = None  # a hook allows the call with another input, which is yet to be judged
 
 
+@dataclass
+class _Common:
+    """What holds for a conversation and all its subagents."""
+
+    policy: Policy
+    configured: tuple[Rule, ...]
+    granted: tuple[Rule, ...] = ()  # by the user, for this conversation
+    added: tuple[Path, ...] = ()  # folders, likewise
+    looked: bool = False  # for a sandbox
+
+
 class Gate:
-    """Subagents share their parent's, so they can never do more than it can."""
+    """A subagent's is a branch of its parent's: the same mode and rules, but its own loans."""
 
     def __init__(self, policy: Policy, emit: Listener, attended: bool) -> None:
-        self.policy = policy
+        self._common = _Common(policy, policy.rules)
         self._emit = emit
         self._attended = attended
-        self._looked = False
-        self._configured = policy.rules
-        self._granted: tuple[Rule, ...] = ()  # by the user, for this conversation
-        self._added: tuple[Path, ...] = ()  # folders, likewise
+        self._parent: Gate | None = None
         self._lent: tuple[Rule, ...] = ()  # by skills, until the user's next message
+        self._inherited: tuple[Rule, ...] = ()  # the parent's loans, when it handed over the task
+        self._joined: tuple[object, Policy] = (None, policy)
+
+    def branch(self) -> "Gate":
+        gate = Gate(self.policy, self._emit, self._attended)
+        gate._common, gate._parent = self._common, self
+        return gate
+
+    @property
+    def policy(self) -> Policy:
+        common, loans = self._common.policy, self._loans()
+        if self._joined[0] != (common, loans):  # a Policy caches what it works out
+            self._joined = (common, loans), replace(common, rules=common.rules + loans)
+        return self._joined[1]
 
     @property
     def lasting_policy(self) -> Policy:
         """Without what skills have lent, which is too brief to be worth a change of tools."""
-        return replace(self.policy, rules=self._configured)
+        return self._common.policy
 
     def judge(self, access: Access) -> Verdict:
         verdict = judge(access, self.policy)
@@ -78,9 +100,10 @@ class Gate:
 
     async def look_for_sandbox(self) -> None:
         """Once one is wanted. If there is none, the user hears how to get one."""
-        if placement.wanted(self.policy) and not self._looked:
+        if placement.wanted(self.policy) and not self._common.looked:
             missing = await asyncio.to_thread(sandbox.missing)
-            self.policy, self._looked = replace(self.policy, sandbox_missing=missing), True
+            self._common.policy = replace(self._common.policy, sandbox_missing=missing)
+            self._common.looked = True
             if why := placement.obstacle(self.policy):
                 self._emit(
                     Notice(level="warning", text=f"There is no sandbox, so commands ask as usual: {why}.")
@@ -91,45 +114,52 @@ class Gate:
         return placement.wanted(self.policy) and not placement.obstacle(self.policy)
 
     def set_mode(self, mode: Mode) -> None:
-        self.policy = replace(self.policy, mode=mode if mode in self.policy.modes else "default")
+        policy = self._common.policy
+        self._common.policy = replace(policy, mode=mode if mode in policy.modes else "default")
 
     def add_folders(self, *folders: Path) -> None:
-        self._added = tuple(dict.fromkeys(self._added + folders))
-        extra = tuple(dict.fromkeys(self.policy.extra_folders + self._added))
-        self.policy = replace(self.policy, extra_folders=extra)
+        common = self._common
+        common.added = tuple(dict.fromkeys(common.added + folders))
+        extra = tuple(dict.fromkeys(common.policy.extra_folders + common.added))
+        common.policy = replace(common.policy, extra_folders=extra)
 
     def set_policy(self, policy: Policy) -> None:
         """As flags and files have it. The mode stays, and so does what was allowed in this conversation."""
-        self.policy, self._configured = (
-            replace(policy, mode=self.policy.mode, sandbox_missing=self.policy.sandbox_missing),
-            policy.rules,
-        )
+        common = self._common
+        common.policy = replace(policy, mode=self.policy.mode, sandbox_missing=self.policy.sandbox_missing)
+        common.configured = policy.rules
         self._join_rules()
         self.add_folders()
         self.set_mode(self.policy.mode)
 
     @contextlib.contextmanager
-    def lending(self, rules: tuple[Rule, ...]) -> Iterator[None]:
-        """The loan outlasts the block, unless that fails."""
-        self._lent += rules
-        self._join_rules()
+    def lending(self, rules: tuple[Rule, ...], lasting: bool) -> Iterator[None]:
+        """A lasting loan outlasts the block, unless that fails."""
+        before, self._lent = self._lent, self._lent + rules
         try:
             yield
-        except BaseException:
-            self._lent = tuple(held for held in self._lent if not any(held is rule for rule in rules))
-            self._join_rules()
-            raise
+            before += rules * lasting
+        finally:
+            self._lent = before
 
     def end_loans(self) -> None:
-        if self._lent:
-            self._lent = ()
-            self._join_rules()
+        self._lent = ()
+
+    def take_over(self, rules: tuple[Rule, ...] = ()) -> None:
+        """A subagent starts a task with its parent's loans, and those of the skill that it carries out."""
+        self._lent, self._inherited = rules, self._parent._loans() if self._parent else ()
+
+    def _loans(self) -> tuple[Rule, ...]:
+        """An inherited permission ends with the parent's. An inherited refusal does not."""
+        held = self._parent._loans() if self._parent else ()
+        return self._lent + tuple(rule for rule in self._inherited if rule.decision == "deny" or rule in held)
 
     def forget(self, text: str) -> bool:
         """Take back a rule that was allowed for this conversation."""
-        before, self._granted = self._granted, tuple(rule for rule in self._granted if rule.text != text)
+        before = self._common.granted
+        self._common.granted = tuple(rule for rule in before if rule.text != text)
         self._join_rules()
-        return before != self._granted
+        return before != self._common.granted
 
     async def ask(self, request: PermissionRequest) -> Answer | None:
         """None if nobody is there."""
@@ -194,7 +224,7 @@ class Gate:
 
     def _remember(self, answer: Answer) -> None:
         root, source = self.policy.root, "this project" if answer.save else "this conversation"
-        self._granted += tuple(
+        self._common.granted += tuple(
             parse_rule(text, "allow", f"your rules for {source}", root) for text in answer.rules
         )
         self._join_rules()
@@ -207,6 +237,7 @@ class Gate:
                 )
 
     def _join_rules(self) -> None:
-        saved = {rule.text for rule in self._configured if rule.decision == "allow"}
-        granted = tuple(rule for rule in self._granted if rule.text not in saved)
-        self.policy = replace(self.policy, rules=self._configured + granted + self._lent)
+        common = self._common
+        saved = {rule.text for rule in common.configured if rule.decision == "allow"}
+        granted = tuple(rule for rule in common.granted if rule.text not in saved)
+        common.policy = replace(common.policy, rules=common.configured + granted)

@@ -35,6 +35,7 @@ class Inbox:
     runner: CallRunner
     queue: list[str] = field(default_factory=list)  # typed, and waiting for the next request
     edits: list[Rebuild] = field(default_factory=list)
+    steps: int = 0  # requests that count towards --max-turns
     _taking: bool = False  # the first in the queue is on its way in
 
     def take_back(self) -> str:

@@ -29,13 +29,13 @@ async def run_turn(
     conversation = inbox.conversation
     steps = stumbles = refused_stops = 0
     unfinished = paused = False
-    while max_turns is None or steps < max_turns:
+    while max_turns is None or inbox.steps < max_turns:
         if not paused:  # a paused reply goes back as the last message
             if not await inbox.gather() and not unfinished:
                 return "done" if steps else "error"  # a hook kept the message back
             await room.make()
         message, reply = await room.retrying(asker.ask)
-        steps += 1
+        steps, inbox.steps = steps + 1, inbox.steps + 1
 
         calls = [block for block in reply.content if block["type"] == "tool_use"]
         if calls and not await runner.run(calls, _broken_calls(message, reply)):

@@ -36,10 +36,11 @@ class Planner:
         return "Plan mode is on."
 
     def tell_mode(self) -> None:
-        if self._gate.policy.mode == "plan" and self._leads:
+        planning = self._gate.policy.mode == "plan"
+        if planning and self._leads:
             make_private(self.path.parent)
             self._conversation.update(notes.note(TOPIC, prompt("plan").format(path=self.path), lasting=True))
-        elif TOPIC in self._conversation.window.notes:
+        elif not planning and TOPIC in self._conversation.window.notes:
             self._conversation.update(notes.note(TOPIC, _OFF, lasting=True))
 
     async def review(self) -> Outcome:

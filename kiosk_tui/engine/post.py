@@ -34,10 +34,8 @@ class Post:
 
     def agents(self) -> list[Work]:
         """A subagent reaches only its own: one that may only read must not direct one that may write."""
-        session = self.session()
-        return [
-            work for work in session.subagents.listing() if session.background.owner in (None, work.parent)
-        ]
+        owner, works = self.session().background.owner, self.session().subagents.listing()
+        return [work for work in works if owner in (None, work.parent) and work.kind != "fork"]
 
     def pass_on(self, work: Work, text: str) -> str:
         said = self.session().subagents.message(

@@ -17,7 +17,8 @@ class Relay:
     background: Background
     work: Work
     type: str
-    progress: Progress
+    progress: Progress | None = None  # of the call that is waiting for it
+    begun: bool = False
     text: str = ""  # the last that it said
     error: str = ""
     ending: Ending = "done"
@@ -41,7 +42,8 @@ class Relay:
                 self.parent.record(Changed(changes=event.changes, uncovered=event.uncovered))
             case CallRunning() if not event.output:
                 doing = f"{event.tool} {opening(event.target)}"
-                self.progress(f"{doing}\n")
+                if self.progress:
+                    self.progress(f"{doing}\n")
             case Result():
                 self.calls += 1
             case Notice() if event.level == "error":

@@ -82,14 +82,14 @@ class Session:
         """Start a turn, or steer the one that is running."""
         self.inbox.queue.append(text)
         if self._turn is None:
+            self.inbox.steps = 0
             self._start(self._run())
 
     def wake(self) -> None:
         """News has come from the background. A running turn takes it before its next request."""
-        background = self.background
-        if self._turn or background.held or not background.news:
+        if self._turn or self.background.held or not self.background.news:
             return
-        if background.urgent:
+        if self.background.urgent:
             self._start(self._run())
         else:
             with self.conversation.reporting_errors():
@@ -121,6 +121,8 @@ class Session:
         self.setup.record_model()
         self.conversation.drop_again()
         self.worktrees.follow()
+        if running := self.background.listing():
+            self.conversation.tell(f"Still running: {running}. /tasks stop all stops it.", "warning")
 
     def interrupt(self) -> None:
         if self._turn and not self._turn.cancelling():
@@ -134,9 +136,8 @@ class Session:
             await asyncio.wait([self._turn])
 
     async def settled(self) -> None:
-        """Wait for the turn, and for the work that would start another. A command might never end."""
-        background = self.background
-        while awaited := [self._turn] if self._turn else background.awaited():
+        """Wait for the turn, and if it ends well for the work that would start another. A command might never end."""
+        while awaited := [self._turn] if self._turn else self.background.awaited() * (self.ending == "done"):
             await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
 
     async def rest(self) -> None:
@@ -170,6 +171,8 @@ class Session:
 
     def _start(self, work: Coroutine[None, None, Ending]) -> None:
         self.hooking.halt = self.hooking.halt if self._starting else ""
+        if self.background.lasts:  # with nobody watching, a wake-up is part of the same run
+            self.inbox.steps = 0
         self._turn = asyncio.create_task(work)
         self._turn.add_done_callback(self._ended)
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kiosk_tui.context.items import BYTES_PER_TOKEN, carried
+from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.records import Attachment
 from kiosk_tui.contracts.text import Json, text_block
 from kiosk_tui.contracts.tool import Outcome, ToolError
+from kiosk_tui.engine import notes
 from kiosk_tui.engine.briefing import Briefing
 from kiosk_tui.engine.calls import CallRunner
 from kiosk_tui.engine.configuration import Configuration
@@ -27,7 +29,7 @@ KEPT_EACH, KEPT_IN_ALL = 5_000, 25_000  # tokens, across a compaction
 MAX_FOUND = 10
 ORIGIN = "skill "
 
-Fork = Callable[[Skill, str], Awaitable[str]]
+Fork = Callable[[Skill, str, tuple[Rule, ...]], Awaitable[str]]
 
 
 @dataclass
@@ -88,8 +90,25 @@ class Skills:
 
     async def invoke(self, skill: Skill, arguments: str) -> tuple[str, list[Attachment]]:
         """Its text, and the files that it names."""
-        with self.runner.gate.lending(self._rules(skill)):
-            return await self._invoke(skill, arguments)
+        rules, fork = self._rules(skill), self.fork if skill.fork else None
+        with self.runner.gate.lending(rules, lasting=not fork):
+            body, attached = await self._invoke(skill, arguments)
+            if not fork:
+                self.setup.borrow_model(skill.model, skill.effort)
+                return body, attached
+        return await fork(skill, body, rules), []
+
+    async def preload(self, name: str) -> bool:
+        """For an agent whose file names it. Nobody was asked, so it gives only its text."""
+        skill = self.named(name)
+        about = Access("Skill", {"skill": self.real_name(name)}, harmless=True)
+        if not (skill and skill.for_model and self.runner.gate.judge(about).decision == "allow"):
+            return False
+        body, attached = await self._invoke(replace(skill.disarmed(), fork=False), "")
+        text = f"The skill {skill.name}, loaded for you:\n\n{body}"
+        for record in (notes.note(f"Skill {skill.name}", text, origin=ORIGIN + skill.name), *attached):
+            self.runner.conversation.record(record)
+        return True
 
     async def _invoke(self, skill: Skill, arguments: str) -> tuple[str, list[Attachment]]:
         runner, settings = self.runner, self.configuration.settings
@@ -107,8 +126,7 @@ class Skills:
             for problem in problems:
                 runner.conversation.tell(problem, "warning")
         if skill.fork and self.fork:
-            return f"A subagent carried out {skill.name} and reports:\n\n{await self.fork(skill, body)}", []
-        self.setup.borrow_model(skill.model, skill.effort)
+            return body, []
         # Only the body's own mentions count, and none in a command's output.
         named = " ".join(match[0] for match in MENTION.finditer(skill.body))
         return body, await self.mentions.attach(fill_in(skill, named, arguments, variables), by_user=False)
@@ -150,8 +168,8 @@ class Skills:
         return text
 
     def _rules(self, skill: Skill) -> tuple[Rule, ...]:
-        root, source, rules = self.runner.workspace.root, f"the skill {skill.name}", []
-        rules += [parse_rule(text, "deny", source, root) for text in skill.disallowed_tools]
+        root, source = self.runner.workspace.root, f"the skill {skill.name}"
+        rules = [parse_rule(text, "deny", source, root) for text in skill.disallowed_tools]
         for text in skill.allowed_tools:
             try:
                 rules.append(parse_rule(text, "allow", source, root))

@@ -21,23 +21,20 @@ from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.engine.relay import Relay
 from kiosk_tui.model.message import text_of
+from kiosk_tui.permissions.rules import Rule
 from kiosk_tui.project.agents import AgentFile
 from kiosk_tui.project.skills import Skill
 from kiosk_tui.store.journal import Journal
+from kiosk_tui.tools.agent import AT_ONCE
 from kiosk_tui.tools.output import bounded
 
 if TYPE_CHECKING:
     from kiosk_tui.engine.session import Session
 
 MAX_DEPTH = 3
-AT_ONCE = 16  # for each conversation; more wait their turn
 FOLDER = "agents"
 
 _NOT_FORKED = "This call is still running in the conversation that you were copied from."
-
-
-def _unheard(output: str) -> None:
-    """Progress that no call is waiting to show."""
 
 
 @dataclass
@@ -48,29 +45,24 @@ class Subagents:
     assemble: Callable[[Conversation, AgentFile, Work], "Session"]
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
-    async def run(self, errand: Errand, progress: Progress) -> Outcome:
+    async def run(self, errand: Errand, progress: Progress, loans: tuple[Rule, ...] = ()) -> Outcome:
+        if not errand.task.strip():
+            raise ToolError("Give the agent a task.")
         agent = find_type(self.configuration.settings, errand.type)
-        agent = replace(agent, model=errand.model or agent.model, effort=errand.effort or agent.effort)
+        model = None if errand.model == "inherit" else errand.model or agent.model
+        agent = replace(agent, model=model, effort=errand.effort or agent.effort)
         agent = replace(agent, isolation="worktree") if errand.worktree else agent
-
-        async def live(work: Work) -> str:
-            async with self._slots:
-                conversation = Conversation(Journal.new(self.parent.journal.folder / FOLDER), lambda _: None)
-                await self._begin(work, conversation, agent, _unheard if detached else progress)
-                return await self._turn(errand.task, work)
-
+        work = self.background.start("agent", errand.title, self._live, errand.parent)
+        journal = Journal.new(self.parent.journal.folder / FOLDER)
+        self._attach(work, Conversation(journal, lambda _: None), agent, errand.task)
+        work.name, work.relay.progress = errand.name, progress
+        work.session.gate.take_over(loans)
         detached = errand.background or (agent.background and not errand.parent)
-        work = self.background.start("agent", errand.title, live, errand.parent)
-        work.name, work.doing = errand.name, "Waiting its turn"
         report = None if detached else await self.background.follow(work, patient=bool(errand.parent))
+        work.relay.progress = None
         if report is None:
-            detached = True
-            if work.relay:
-                work.relay.progress = _unheard
             text = f"{work.id} is working in the background. Its report will come by itself: do not poll."
             return Outcome([text_block(text)], f"{work.id} started")
-        if not work.relay:
-            return Outcome([text_block(report)], work.state, "error")
         used = thousands(work.session.conversation.window.used)
         return Outcome(
             [text_block(report)],
@@ -79,13 +71,14 @@ class Subagents:
             ends_turn=work.state == "failed" and work.relay.ending == "interrupted",
         )
 
-    async def fork(self, skill: Skill, task: str) -> str:
+    async def fork(self, skill: Skill, task: str, loans: tuple[Rule, ...]) -> str:
         self.parent.tell(f"{skill.name} is running in a subagent")
         errand = Errand(task, f"/{skill.name}", skill.agent or "", skill.model, skill.effort)
-        outcome = await self.run(errand, _unheard)
+        errand = replace(errand, background=skill.background and self.background.lasts)
+        outcome = await self.run(errand, lambda _: None, loans)
         if outcome.status != "ok":
             raise KioskError(text_of(outcome.content))
-        return text_of(outcome.content)
+        return f"{skill.name} is for a subagent to carry out, not you.\n\n{text_of(outcome.content)}"
 
     async def copy(self, task: str, reports: bool) -> Work:
         """Go on in a copy of the conversation, on its cache. One that does not report is listed by /resume."""
@@ -98,67 +91,76 @@ class Subagents:
         except OSError as error:
             raise KioskError(f"Cannot copy this conversation: {error}") from error
         agent = AgentFile("fork", "", prefix.appended if prefix else "", Path(), "built in", "bundled")
-
-        async def live(work: Work) -> str:
-            conversation = Conversation(Journal.open(folder), lambda _: None)
-            await conversation.load()
-            conversation.close_calls(_NOT_FORKED)
-            conversation.record(Title(name=f"Fork: {work.title}"))
-            if reports:
-                conversation.record(notes.note("subtask", prompt("agents/subtask")))
-            await self._begin(work, conversation, agent, _unheard)
-            return await self._turn(task, work) if task else ""
-
-        work = self.background.start(
-            "agent" if reports else "fork", task or "a copy, waiting for a message", live
-        )
+        conversation = Conversation(Journal.open(folder), lambda _: None)
+        await conversation.load()
+        conversation.close_calls(_NOT_FORKED)
+        if reports:
+            conversation.record(notes.note("subtask", prompt("agents/subtask")))
+        title = task or "a copy, waiting for a message"
+        work = self.background.start("agent" if reports else "fork", title, self._live)
         work.reports = "at once" if reports else "nobody"
+        self._attach(work, conversation, agent, task)
+        conversation.record(Title(name=f"Fork: {work.title}"))
         return work
 
     def message(self, to: str, text: str) -> str:
-        """Steer an agent that is working, or give one that has finished more to do."""
+        """Steer an agent that is working or waiting, or give one that has finished more to do."""
         work = self.background.board.find(to)
         if not work.session or work is self.background.owner:
-            raise ToolError(
-                f"{work.id} takes no messages{' yet' * (work.kind == 'agent' and not work.ended)}."
-            )
-        if not work.ended:
-            work.session.submit(text)
-            return f"{work.id} will read it before its next step."
-        self.background.check_room()
-        work.reports = "nobody" if work.kind == "fork" else "at once"
-        work.relay.progress = _unheard
-        self.background.launch(work, partial(self._turn, text))
-        return f"{work.id} is working again. Its report will come by itself."
+            raise ToolError(f"{work.id} takes no messages.")
+        said = f"{work.id} will read it before its next step."
+        if work.ended:
+            self.background.check_room()
+            work.reports = "nobody" if work.kind == "fork" else "at once"
+            work.session.gate.take_over()
+            self.background.launch(work, self._live)
+            said = f"{work.id} is working again. Its report will come by itself."
+        work.session.inbox.queue.append(text) if work.session.background.held else work.session.submit(text)
+        return said
 
     def listing(self) -> list[Work]:
         """The agents that a message can reach."""
         works = self.background.board.works.values()
         return [work for work in works if work.session and work is not self.background.owner]
 
-    async def _begin(
-        self, work: Work, conversation: Conversation, agent: AgentFile, progress: Progress
-    ) -> None:
-        session = self.assemble(conversation, agent, work)
-        work.session, work.relay = session, Relay(self.parent, self.background, work, agent.name, progress)
+    def _attach(self, work: Work, conversation: Conversation, agent: AgentFile, task: str) -> None:
+        work.session = session = self.assemble(conversation, agent, work)
+        work.relay, work.doing = Relay(self.parent, self.background, work, agent.name), "Waiting its turn"
         work.inherited, conversation.emit = conversation.ledger.snapshot(), work.relay.receive
+        session.background.held += 1  # outside `_answer` it has no slot or worktree, so messages wait
+        session.inbox.queue += [task] * bool(task)
+
+    async def _live(self, work: Work) -> str:
+        session: Session = work.session
+        async with self._slots:
+            work.doing, reports = "", []
+            if not work.relay.begun:
+                await self._begin(session)
+                work.relay.begun = True
+            session.worktrees.follow()  # it may have been removed since the last task
+            while session.inbox.queue:  # a message can come just as it finishes
+                reports.append(await session.worktrees.apart(partial(self._answer, work), self.background))
+        return "\n\n".join(reports)
+
+    async def _begin(self, session: "Session") -> None:
         await session.begin("startup")
         if self.parent.ledger.priced:
-            await conversation.ledger.load_prices()
+            await session.conversation.ledger.load_prices()
+        agent = session.toolbox.agents[-1]
+        if lost := [name for name in agent.skills if not await session.inbox.skills.preload(name)]:
+            text = f"{agent.label} names skills that are missing or kept from the model: {', '.join(lost)}."
+            self.parent.tell(text, "warning")
 
-    async def _turn(self, text: str, work: Work) -> str:
-        session: Session = work.session
-        return await session.worktrees.apart(partial(self._answer, text, work), self.background)
-
-    async def _answer(self, text: str, work: Work) -> str:
+    async def _answer(self, work: Work) -> str:
         session, relay = work.session, work.relay
-        session.submit(text)
-        while session.busy:  # a message can come just as it finishes
-            try:
-                await session.settled()
-            finally:
-                await asyncio.shield(session.rest())
-            report = await bounded(relay.text, session.runner.workspace.spill_folder)
+        session.background.held -= 1
+        try:
+            session.submit(session.inbox.queue.pop())
+            await session.settled()
+        finally:
+            session.background.held += 1
+            await asyncio.shield(session.rest())
+        report = await bounded(relay.text, session.runner.workspace.spill_folder)
         work.doing = opening(relay.error or relay.text)
         if work.kind == "fork":
             self.parent.tell(f"{work.id} has finished. /tasks opens it.")

@@ -60,13 +60,16 @@ class Toolbox:
     def definitions(self) -> list[Json]:
         """For the prefix. Where the endpoint cannot defer, what a search has found has to join it."""
         if self._client.endpoint.anthropic:
-            return [
-                tool.definition() | {"eager_input_streaming": True}
-                for tool in self.offered()
-                if not tool.deferred
-            ]
+            eager = {"eager_input_streaming": True}
+            return [tool.definition() | eager for tool in self.offered() if not tool.deferred]
         loaded = self._conversation.window.loaded
-        return [tool.definition() for tool in self.offered() if not tool.deferred or tool.name in loaded]
+        tools = dict(loaded) if self.agents else {}  # a copy declares even those it lacks, to keep the cache
+        tools |= {
+            tool.name: tool.definition()
+            for tool in self.offered()
+            if not tool.deferred or tool.name in loaded
+        }
+        return [tools[name] for name in sorted(tools)]
 
     def listing(self) -> str:
         names = [tool.name for tool in self.offered() if tool.deferred]
@@ -95,18 +98,20 @@ class Toolbox:
 
     def exceeded_by(self, access: Access) -> str:
         """An agent's entries for this tool, if they all have specifiers and the call goes beyond them."""
-        return next(filter(None, (self._exceeded(agent.tools or (), access) for agent in self.agents)), "")
+        keys = [tool_key(name) for name in (access.tool, access.via) if name]
+        limits = (self._exceeded(agent.tools or (), key, access) for agent in self.agents for key in keys)
+        return next(filter(None, limits), "")
 
-    def _exceeded(self, listed: tuple[str, ...], access: Access) -> str:
-        key, policy, rules = tool_key(access.tool), self._gate.policy, []
+    def _exceeded(self, listed: tuple[str, ...], key: str, access: Access) -> str:
+        policy, rules = self._gate.policy, []
         entries = [text for text in listed if fnmatchcase(key, tool_key(text.partition("(")[0].strip()))]
         for text in entries:
-            name, _, specifier = text.removesuffix(")").partition("(")
+            specifier = text.removesuffix(")").partition("(")[2]
             if specifier.strip() in ("", "*"):
                 return ""
             for each in specifier.split(",") if key == "agent" else [specifier]:
                 with contextlib.suppress(KioskError):  # what cannot be read gives nothing
-                    rules.append(parse_rule(f"{name}({each})", "allow", "its file", policy.root))
+                    rules.append(parse_rule(f"{access.tool}({each})", "allow", "its file", policy.root))
         return "" if not entries or keeps_to(access, tuple(rules), policy) else ", ".join(entries)
 
     def _may_have(self, tool: Tool) -> bool:

@@ -90,7 +90,11 @@ class Workbench:
         source = "resume" if stored else "clear" if self.is_open else "startup"
         mode = self.session.gate.policy.mode if self.is_open else self.starting_mode
         stopped = len(self.session.background.running) if self.is_open else 0
-        if stored and self.is_open and stored.id in self._held():
+        if (
+            stored
+            and self.is_open
+            and stored.id in [each.conversation.journal.id for each in self._sessions()]
+        ):
             await self._close_session(source)  # or its own lock would make a copy
         journal = (
             Journal.open(stored.folder) if stored else Journal.new(conversations_folder(self.options.root))
@@ -130,10 +134,9 @@ class Workbench:
         if hasattr(self.configuration, "client"):
             await self.configuration.client.close()
 
-    def _held(self) -> set[str]:
-        """The ids of the open conversation and of its forks."""
-        sessions = [self.session, *(work.session for work in self.session.subagents.listing())]
-        return {session.conversation.journal.id for session in sessions}
+    def _sessions(self) -> list[Session]:
+        """The open conversation's, and those of its subagents and forks."""
+        return [self.session, *(work.session for work in self.session.subagents.listing())]
 
     async def _close_session(self, reason: str) -> None:
         if self.is_open:
@@ -150,7 +153,8 @@ class Workbench:
     def _reconfigure(self) -> None:
         if self.is_open:
             with self.conversation.reporting_errors():
-                configure(self.session, self.configuration)
+                for session in self._sessions():
+                    configure(session, self.configuration)
                 setup = self.session.setup
                 setup.style = self.settings.extensions.styles.get(setup.style.name.lower(), DEFAULT)
                 self._tell_problems()

@@ -7,6 +7,8 @@ from kiosk_tui.contracts.work import Errand
 from kiosk_tui.model.catalogue import EFFORTS
 from kiosk_tui.tools.schema import BOOLEAN, STRING, inputs
 
+AT_ONCE = 16  # for each conversation; more wait their turn
+
 
 class Agent(Tool):
     name = "Agent"

@@ -36,8 +36,11 @@ class WebFetch(_WebTool):
     main_input = "url"
     schema = inputs({"url": STRING}, {"prompt": STRING, "offset": COUNT})
 
-    def __init__(self, workspace: Workspace, side_model: SideModel) -> None:
+    def __init__(
+        self, workspace: Workspace, side_model: SideModel, exceeded: Callable[[Access], str]
+    ) -> None:
         super().__init__(workspace, side_model)
+        self._exceeded = exceeded  # of a subagent's own limits
         self._pages: dict[str, web.Page] = {}  # so that an offset is into the same text
 
     async def run(self, input: Json, progress: Progress) -> Outcome:
@@ -66,7 +69,9 @@ class WebFetch(_WebTool):
     def _check_redirect(self, input: Json, url: str) -> None:
         """The approval of this call covers its own host, and no other."""
         assert self.workspace.policy
-        verdict = judge(self.access(input | {"url": url}), self.workspace.policy())
+        verdict = judge(access := self.access(input | {"url": url}), self.workspace.policy())
+        if limit := self._exceeded(access):
+            raise ToolError(f"It redirects to {web.host_in(url)}, and this agent has only {limit}.")
         if verdict.decision == "deny":
             raise ToolError(f"It redirects to {web.host_in(url)}, which is denied: {verdict.reason}.")
         if verdict.decision == "ask" and web.host_in(url) != web.host_in(input["url"]):

@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 
 from kiosk_tui.context.items import opening
@@ -16,11 +16,13 @@ from kiosk_tui.contracts.work import Errand, Work
 from kiosk_tui.integrations.scripts import run_script
 from kiosk_tui.model.message import text_of
 from kiosk_tui.store.atomic import replace_file
+from kiosk_tui.tools.agent import AT_ONCE
 from kiosk_tui.tools.output import bounded
 from kiosk_tui.tools.schema import STRING, check_input, inputs
 
 MAX_AGENTS = 1_000
 MAX_CALL = 1_000_000  # characters
+MATCH_SECONDS = 1.0
 SHOWN = 20  # phases, and lines of the log
 _OPTIONS = dict.fromkeys(("label", "type", "model", "phase"), STRING) | {"schema": {"type": "object"}}
 
@@ -46,6 +48,9 @@ class Conductor:
         self._tally: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by phase
         self._asked: Counter[str] = Counter()
         self._log: deque[str] = deque(maxlen=SHOWN)
+        self._slots = asyncio.Semaphore(
+            AT_ONCE
+        )  # or the conversation's own agent would queue behind them all
         self._agents: list[asyncio.Task[object]] = []
 
     async def conduct(self, work: Work) -> str:
@@ -95,7 +100,8 @@ class Conductor:
         return answer
 
     async def _ask(self, errand: Errand) -> str:
-        outcome = await self._delegate(errand)
+        async with self._slots:
+            outcome = await self._delegate(errand)
         if outcome.status != "ok":
             raise _Failed(text_of(outcome.content))
         return text_of(outcome.content)
@@ -129,20 +135,34 @@ def _counts(tally: Counter[str]) -> str:
 
 def _reader(schema: Json) -> Callable[[str], object]:
     """A function from a report to the JSON in it."""
-    from jsonschema import Draft202012Validator, SchemaError, ValidationError
+    import regex
+    from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
     from referencing import Registry
 
+    def vet(node: Json) -> Json:
+        """With either key the library would use `re`, which can hold the whole process for ever."""
+        if "patternProperties" in node:
+            raise ToolError("`schema` cannot have patternProperties. Use propertyNames.")
+        return {key: value for key, value in node.items() if key != "$schema"}
+
+    def match(_: object, pattern: str, value: object, __: object) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not regex.search(
+            pattern, value, timeout=MATCH_SECONDS, concurrent=True
+        ):
+            yield ValidationError(f"{value!r:.100} does not match {pattern}")
+
     try:
-        Draft202012Validator.check_schema(schema)
+        Draft202012Validator.check_schema(schema := json.loads(json.dumps(schema), object_hook=vet))
     except SchemaError as error:
         raise ToolError(f"`schema` is not a JSON Schema: {error.message}") from None
-    validator = Draft202012Validator(schema, registry=Registry())  # the default one fetches a `$ref`
+    timed = validators.extend(Draft202012Validator, {"pattern": match})  # type: ignore[no-untyped-call]
+    validator = timed(schema, registry=Registry())  # the default one fetches a `$ref`
 
     def read(report: str) -> object:
         fenced = re.search(r"^```(?:json)?\n(.*?)^```", report, re.DOTALL | re.MULTILINE)
         try:
             validator.validate(value := json.loads(fenced[1] if fenced else report))
-        except (ValueError, RecursionError, ValidationError) as error:
+        except (ValueError, RecursionError, TimeoutError, ValidationError) as error:
             raise _Failed(f"The report does not fit the schema: {opening(str(error), 300)}") from None
         return value
 

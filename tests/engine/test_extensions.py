@@ -124,7 +124,7 @@ async def test_a_subagent_adds_only_its_report_and_its_changes_can_be_rewound(se
 
 
 async def test_a_forking_skill_runs_in_a_subagent(serve, kiosk, root):
-    skill(root, "audit", "AUDIT BODY", context="fork")
+    skill(root, "audit", "AUDIT BODY", context="fork", background="false")
     server = serve([Reply(Say("FINDINGS"))])
     await (await kiosk()).say("/audit")
     child, parent = server.exchanges

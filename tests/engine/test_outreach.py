@@ -26,6 +26,7 @@ async def test_the_checklist_survives_compaction_resume_and_rewind(serve, kiosk)
     first = [create("Parse", description="All of it", metadata={"a": 1}), create("Test"), create("Spare")]
     first += [update(1, addBlocks=["2"], metadata={"a": None, "b": 2}), update("3", status="deleted")]
     wrong = [update("1", addBlockedBy=["#2"]), update("3", status="completed"), create(" ")]
+    wrong.insert(0, Call("TaskGet", {"taskId": "9"}))
     server = serve(
         [
             Reply(*first, *wrong, Call("TaskGet", {"taskId": "1"}), Call("TaskList", {})),
@@ -37,8 +38,9 @@ async def test_the_checklist_survives_compaction_resume_and_rewind(serve, kiosk)
     )
     driver = await kiosk()
     await driver.say("plan")
-    *_, cycle, gone, blank, details, before = results(server.exchanges[1])
+    *_, unknown, cycle, gone, blank, details, before = results(server.exchanges[1])
     assert "wait for each other" in cycle and "no task 3" in gone and "`subject` takes" in blank
+    assert "no task 9" in unknown
     assert details == '#1 [pending] Parse\nAll of it\nBlocks: #2\nMetadata: {"b": 2}'
     assert before == "#1 [pending] Parse\n#2 [pending] Test (after #1)"
     await driver.say("work")

@@ -87,6 +87,19 @@ log("half", "way")
     assert "Find: 1 done\nCheck: 3 done, 1 failed" in work.detail and "half way" in work.detail
 
 
+async def test_a_pattern_cannot_hold_kiosk_up(model, kiosk, monkeypatch):
+    monkeypatch.setattr(workflow_run, "MATCH_SECONDS", 0.05)
+    model.special = {"slow": Reply(Say(f'["{"a" * 60}!"]')), "Restate": Reply(Say('["aa"]'))}
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "pattern": "^(a|aa)+$",
+        "items": {"$ref": "#"},
+    }
+    assert '["aa"]' in await model.finish(
+        await kiosk(), script="await agent('slow', schema=args)", args=schema
+    )
+
+
 async def test_a_run_resumes_in_a_new_process_without_repeating_finished_agents(model, kiosk):
     script = 'import random\n[await agent(f"one {random.random()}"), '
     script += 'await agent("two"), await agent("two"), await agent("slow")]'
@@ -141,6 +154,7 @@ async def test_a_script_is_confined(model, kiosk, root, monkeypatch):
         ("await parallel(agent('a'), agent('b'))", "may have 1 agent"),
         ("await agent('a', type='Plan')", "A permission rule"),
         ("await agent('a', schema={'type': 'thing'})", "not a JSON Schema"),
+        ("await agent('a', schema={'patternProperties': {}})", "cannot have patternProperties"),
     ]:
         assert said in await model.finish(driver, script=script)
         assert model.work(driver).state == "failed"

@@ -40,7 +40,7 @@ class Monitor(Bash):
     schema = inputs(
         {"command": STRING, "description": STRING}, {"timeout_ms": {"type": "integer", "minimum": 1}}
     )
-    deferred = True
+    deferred = always_detaches = True
 
     def access(self, input: Json) -> Access:
         """As Bash, so that no rule or hook that guards commands can be walked around."""

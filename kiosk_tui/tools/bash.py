@@ -27,6 +27,7 @@ MAX_TIMEOUT = 3_600_000
 class Bash(Tool):
     name = "Bash"
     main_input = "command"
+    always_detaches = False
     schema = inputs(
         {"command": STRING},
         {
@@ -68,7 +69,7 @@ class Bash(Tool):
         if note := self._leave_lost_directory():
             raise ToolError(f"{note} The command was not run: send it again if it suits that directory.")
         environment = (enclosure or self.workspace).environment
-        if input.get("run_in_background") or self.name == "Monitor":
+        if input.get("run_in_background") or self.always_detaches:
             self.workspace.background.check_room()
         with contextlib.closing(self._shell(input["command"], environment)) as shell:
             return await self._attend(Running(supervisor, shell, self.workspace, progress, enclosure), input)

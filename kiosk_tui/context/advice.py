@@ -21,27 +21,19 @@ def suggestions(window: Window, budget: int) -> list[str]:
         if tool_of(item) == "Read" and seen.setdefault(content, item.id) != item.id:
             repeats[item.label] += item.tokens
     for label, tokens in repeats.most_common(1):
-        found.append(
-            (
-                tokens,
-                f"{opening(label, 50)} is here more than once: dropping copies frees {thousands(tokens)}.",
-            )
-        )
+        text = f"{opening(label, 50)} is here more than once: dropping copies frees {thousands(tokens)}."
+        found.append((tokens, text))
     if results and (largest := max(results, key=lambda item: item.tokens)).tokens > LARGE:
-        name = opening(largest.label, 50)
-        found.append(
-            (largest.tokens, f"{name} takes {thousands(largest.tokens)}: drop it if its job is done.")
-        )
+        text = f"{opening(largest.label, 50)} takes {thousands(largest.tokens)}: drop it if its job is done."
+        found.append((largest.tokens, text))
     for item in window.items:
         if item.kind == "instruction" and item.tokens > LARGE:
             text = f"{item.label} adds {thousands(item.tokens)} to every request: move parts into rules with `paths:`."
             found.append((2 * item.tokens, text))
     if (pinned := sum(item.tokens for item in window.items if item.pinned)) > budget // 5:
-        found.append(
-            (pinned, f"Pins hold {thousands(pinned)} that no compaction can free: unpin what is done.")
-        )
+        text = f"Pins hold {thousands(pinned)} that no compaction can free: unpin what is done."
+        found.append((pinned, text))
     if window.used > 0.7 * budget and (loose := window.used - fixed_tokens(window)) > budget // 4:
-        found.append(
-            (loose, "The budget is near: `/compact WHAT TO KEEP` at a good stopping point beats waiting.")
-        )
+        text = "The budget is near: `/compact WHAT TO KEEP` at a good stopping point beats waiting."
+        found.append((loose, text))
     return [text for _, text in sorted(found, reverse=True)]

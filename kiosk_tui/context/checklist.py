@@ -24,16 +24,16 @@ class Checklist:
 
     def waits(self, task: Task) -> str:
         ids = [id for id in task.blocked_by if id in self.tasks and self.tasks[id].status != "completed"]
-        return f" (after #{', #'.join(ids)})" * bool(ids)
+        return f" (after #{', #'.join(ids)})" if ids else ""
 
     def line(self, task: Task) -> str:
-        return f"#{task.id} [{task.status}] {task.subject}{f' @{task.owner}' * bool(task.owner)}{self.waits(task)}"
+        owner = f" @{task.owner}" if task.owner else ""
+        return f"#{task.id} [{task.status}] {task.subject}{owner}{self.waits(task)}"
 
     def listing(self) -> str:
         return "\n".join(map(self.line, self.tasks.values()))
 
     def carried(self) -> list[Json]:
-        text = (
-            f'<kiosk-checklist about="your tasks; TaskGet has details">\n{self.listing()}\n</kiosk-checklist>'
-        )
-        return [carried("note", "Checklist", "it has open items", text_block(text))] * bool(self.open)
+        about = "your tasks; TaskGet has details"
+        block = text_block(f'<kiosk-checklist about="{about}">\n{self.listing()}\n</kiosk-checklist>')
+        return [carried("note", "Checklist", "it has open items", block)] if self.open else []

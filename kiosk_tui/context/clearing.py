@@ -50,7 +50,8 @@ def fixed_tokens(window: Window) -> int:
 
 def newest_within(items: list[Item], tokens: int) -> list[Item]:
     for index in reversed(range(len(items))):
-        if (tokens := tokens - items[index].tokens) < 0:
+        tokens -= items[index].tokens
+        if tokens < 0:
             return items[index + 1 :]
     return items
 
@@ -79,8 +80,8 @@ def _gist(item: Item) -> str:
             files[_GIT_LETTERS.get(letter) or word.removesuffix(" file")].append(name)
         groups = (f"{count(len(names), f'{how} file')}: {', '.join(names)}" for how, names in files.items())
         return opening("; ".join(groups), 160)
-    lines = text.strip().split("\n")
     # A command says what it does first and how it went last; a search has its best hits first.
-    return opening(
-        f"{opening(lines[0], 70)} … {' '.join(lines[-2:])}" if tool_of(item) == "Bash" else text, 160
-    )
+    if tool_of(item) == "Bash":
+        lines = text.strip().split("\n")
+        text = f"{opening(lines[0], 70)} … {' '.join(lines[-2:])}"
+    return opening(text, 160)

@@ -19,7 +19,7 @@ def find_cut(items: list[Item], tokens: int) -> int:
     cut = len(items)
     for index in reversed(range(1, len(items))):
         item = items[index]
-        tokens -= item.tokens * (item.kind not in ("thinking", "instruction"))
+        tokens -= 0 if item.kind in ("thinking", "instruction") else item.tokens
         if tokens < 0:
             break
         if item.role == "assistant" and items[index - 1].role != "assistant":

@@ -50,25 +50,20 @@ class Batch:
     def freed(self) -> int:
         """The thinking that the rebuild strips included. Negative if more is restored than dropped."""
         later = list(self.window)[first:] if (first := self.first_change) is not None else []
-        thinking = sum(
-            item.tokens for item in later if item.kind == "thinking" and item.id not in self.actions
-        )
-        return sum(self._freed[id] for id in self.actions) + thinking
+        thinking = (item for item in later if item.kind == "thinking" and item.id not in self.actions)
+        return sum(self._freed[id] for id in self.actions) + sum(item.tokens for item in thinking)
 
     def records(self) -> list[Record]:
         staged = [(item, self.actions[item.id]) for item in self.window if item.id in self.actions]
         pins = {item.id: action == "pin" for item, action in staged if action in ("pin", "unpin")}
         dropped = {item.id: _line(item) for item, action in staged if action == "drop"}
         restored = [item.id for item, action in staged if action == "restore"]
-        done = [
-            f"{verb} {count(len(ids), 'item')}"
-            for verb, ids in (("dropped", dropped), ("restored", restored))
-            if ids
-        ]
-        rebuild = Rebuild(
-            reason=f"you {' and '.join(done)}", replaced=dropped, how="dropped", restored=restored
-        )
-        return [*[Pins(pinned=pins)] * bool(pins), *[rebuild] * bool(done)]
+        records: list[Record] = [Pins(pinned=pins)] if pins else []
+        if dropped or restored:
+            sizes = {"dropped": len(dropped), "restored": len(restored)}
+            done = " and ".join(f"{verb} {count(size, 'item')}" for verb, size in sizes.items() if size)
+            records.append(Rebuild(reason=f"you {done}", replaced=dropped, how="dropped", restored=restored))
+        return records
 
     def _after(self, item: Item, action: Action) -> Item:
         if action == "drop":
@@ -115,8 +110,10 @@ def _why_not(item: Item, action: Action) -> str:
         return "is always kept"
     if item.why == "no result yet":
         return "has no result yet"
+    if action == "drop" and item.state == "dropped":
+        return "is already dropped"
     if action == "drop":
-        return "is already dropped" if item.state == "dropped" else "is pinned: unpin it first" * item.pinned
+        return "is pinned: unpin it first" if item.pinned else ""
     if item.kind == "thinking":
         return "cannot be pinned: the API ties thinking to all that comes before it"
-    return "has to be restored first" * (action == "pin" and item.state in ("cleared", "dropped"))
+    return "has to be restored first" if action == "pin" and item.state in ("cleared", "dropped") else ""

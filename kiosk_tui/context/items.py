@@ -20,7 +20,7 @@ from kiosk_tui.contracts.records import (
     Reply,
     Result,
 )
-from kiosk_tui.contracts.text import Json, text_block, to_json
+from kiosk_tui.contracts.text import Json, shorten, text_block, to_json
 from kiosk_tui.model.message import THINKING
 
 BYTES_PER_TOKEN = 2.5
@@ -139,9 +139,8 @@ def items_of(record: Record) -> list[Item]:
                 for index, block in enumerate(record.content)
             ]
         case Note():
-            item = make_item(
-                id, "note", record.topic, "news from Kiosk", text_block(record.text), record.topic
-            )
+            block = text_block(record.text)
+            item = make_item(id, "note", record.topic, "news from Kiosk", block, record.topic)
             item.lasting, item.origin = record.lasting, record.origin
             return [item]
         case Instruction() if record.sent:
@@ -150,9 +149,8 @@ def items_of(record: Record) -> list[Item]:
             files = [Instruction(**fields) for fields in record.instructions or []]
             parts = record.parts if isinstance(record, Compaction) else []
             items = [_instruction_item(f"{id}.{index}", file) for index, file in enumerate(files)]
-            return items + [
-                _carried_item(f"{id}.{index}", part) for index, part in enumerate(parts, len(items))
-            ]
+            items += [_carried_item(f"{id}.{index}", part) for index, part in enumerate(parts, len(files))]
+            return items
         case ModelChoice() if record.inline:
             message = {"role": "system", "content": [], "output_config": {"effort": record.effort}}
             return [make_item(id, "effort", f"Effort: {record.effort}", "you changed it", message, "effort")]
@@ -166,8 +164,7 @@ def estimate(text: str) -> int:
 
 
 def opening(text: str, length: int = 80) -> str:
-    line = " ".join(text[: 4 * length].split())
-    return line if len(line) <= length else line[: length - 1] + "…"
+    return shorten(" ".join(text[: 4 * length].split()), length)
 
 
 def readable(block: Json) -> str:
@@ -215,15 +212,8 @@ def carried(
     kind: Kind, label: str, why: str, block: Json, key: str = "", pinned: bool = False, origin: str = ""
 ) -> Json:
     """An item as a compaction stores it."""
-    return {
-        "kind": kind,
-        "label": label,
-        "why": why,
-        "block": block,
-        "key": key,
-        "pinned": pinned,
-        "origin": origin,
-    }
+    named = {"kind": kind, "label": label, "why": why}
+    return {**named, "block": block, "key": key, "pinned": pinned, "origin": origin}
 
 
 def _carried_item(id: str, part: Json) -> Item:
@@ -235,18 +225,12 @@ def _carried_item(id: str, part: Json) -> Item:
 
 def _reply_item(id: str, block: Json) -> Item:
     if block["type"] in THINKING:
-        return make_item(
-            id,
-            "thinking",
-            f"Thinking: {opening(block.get('thinking') or 'encrypted')}",
-            "the model's reasoning",
-            block,
-        )
+        label = f"Thinking: {opening(block.get('thinking') or 'encrypted')}"
+        return make_item(id, "thinking", label, "the model's reasoning", block)
     if block["type"] == "tool_use":
         return make_item(id, "call", f"{block['name']} call", "the model's call", block, block["id"])
-    return make_item(
-        id, "text", opening((block.get("text") or block["type"]).lstrip("# ")), "the model wrote it", block
-    )
+    label = opening((block.get("text") or block["type"]).lstrip("# "))
+    return make_item(id, "text", label, "the model wrote it", block)
 
 
 def _media_tokens(block: Json) -> int:

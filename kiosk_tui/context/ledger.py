@@ -22,6 +22,7 @@ from kiosk_tui.contracts.records import (
 
 EXPIRED = "the cache had expired"
 UNEXPLAINED = "unknown: Kiosk changed nothing"
+_RENEWING = ("compaction", "side question", "recap")  # these requests renew the cache that they read
 
 
 @dataclass(frozen=True)
@@ -98,17 +99,13 @@ class Ledger:
             self._price()
         if isinstance(record, Reply) and tokens.prompt:
             self._judge_cache(record, tokens)
-        elif tokens.read and record.purpose in (
-            "compaction",
-            "side question",
-            "recap",
-        ):  # they renew what they read
+        elif tokens.read and record.purpose in _RENEWING:
             self.expires = record.at - record.seconds + record.ttl
 
     def _judge_cache(self, reply: Reply, tokens: Tokens) -> None:
         started = reply.at - reply.seconds  # an entry's life runs from the start of its request
         if tokens.read < self._cached:
-            causes = [*self._causes, *[EXPIRED] * (started > self.expires)]
+            causes = [*self._causes, EXPIRED if started > self.expires else ""]
             cause = "; ".join(dict.fromkeys(filter(None, causes))) or UNEXPLAINED
             self.misses.append(Miss(reply.at, self._cached - tokens.read, cause))
         self.main, self.last = self.main.plus(tokens), tokens
@@ -125,8 +122,6 @@ class Ledger:
 def _difference(old: ModelChoice, new: ModelChoice) -> str:
     if old.model != new.model:
         return "the model changed"
-    return (
-        f"fast mode was turned {'on' if new.fast else 'off'}"
-        if old.fast != new.fast
-        else "the effort changed"
-    )
+    if old.fast != new.fast:
+        return f"fast mode was turned {'on' if new.fast else 'off'}"
+    return "the effort changed"

@@ -37,9 +37,8 @@ def _rates(model: str, fast: bool) -> list[Tiers] | None:
     from genai_prices import Usage, calc_price
 
     context = {"speed": "fast"} if fast else None
-    for provider in ("anthropic", "aws", "google") * (
-        "claude" in model
-    ):  # a cloud's own id has its price there
+    providers = ("anthropic", "aws", "google") if "claude" in model else ()
+    for provider in providers:  # a cloud's own id has its price there
         with contextlib.suppress(LookupError):
             prices = calc_price(Usage(), model, provider_id=provider, price_context=context).model_price
             return [_tiers(getattr(prices, unit, None) or prices.input_mtok) for unit in _UNITS]

@@ -19,10 +19,8 @@ def without_newest_media(window: Window, refusal: str) -> Rebuild | None:
 def without_oldest_media(window: Window, most: int) -> Rebuild | None:
     """Half go at once, so that the next image does not cost another rebuild."""
     carriers = window.media
-    if (
-        sum(item.media for item in carriers) <= most
-        and sum(len(item.data) for item in carriers) <= MEDIA_BYTES
-    ):
+    size = sum(len(item.data) for item in carriers)
+    if sum(item.media for item in carriers) <= most and size <= MEDIA_BYTES:
         return None
     loose = [item for item in carriers if not item.pinned] or carriers
     lines = {item.id: cleared_line(item) for item in loose[: len(loose) // 2 + 1]}

@@ -20,12 +20,9 @@ def markers(window: Window, to_the_end: bool = True) -> set[Item]:
     They are where other conversations diverge, where the next clearing will start, where the last request
     ended (or a step with many blocks would pass the API's 20-block look-back), and at the end.
     """
-    cleared = [window.last_cleared] if window.last_cleared else []
-    ends = [
-        window.prefix,
-        window.items[max(0, window.cached - 50) : window.cached],
-        *[cleared, window.items] * to_the_end,
-    ]
+    ends = [window.prefix, window.items[max(0, window.cached - 50) : window.cached]]
+    if to_the_end:
+        ends += [[window.last_cleared] if window.last_cleared else [], window.items]
     lasts = (
         next((i for i in reversed(items) if i.kind not in ("thinking", "effort")), None) for items in ends
     )

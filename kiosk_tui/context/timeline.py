@@ -35,7 +35,8 @@ class Timeline:
             case Rewind():
                 self.file_events.append(record.n)
                 self.rewinds.append(record.n)
-                self._jumps |= {record.n: record.to} if record.to else {}
+                if record.to:
+                    self._jumps[record.n] = record.to
 
     def lineage(self) -> list[int]:
         """The records that make the conversation as it is now, in order."""

@@ -101,7 +101,8 @@ def _rows(sign: str, lines: list[str], others: list[str], room: int) -> Iterator
         if len(text) > MAX_LINE:  # keep the place where it differs from its counterpart
             same = _equal_run(text, others[index], 0, 0) if index < len(others) else 0
             start = max(0, same - 200)
-            text = "…" * (start > 0) + text[start : start + MAX_LINE] + "…" * (start + MAX_LINE < len(text))
+            end = start + MAX_LINE
+            text = f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
         yield decode(f"{sign}{text}\n".encode("utf-16", "surrogatepass"))  # U+FFFD for undecoded bytes
         if line.endswith("\n"):
             yield "\\ No newline at end of file\n"

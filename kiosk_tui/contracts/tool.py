@@ -69,9 +69,7 @@ class Workspace:
     setting: Callable[[str], Any] = lambda name: None  # the present value of a key
     background: Background = field(init=False, repr=False)
     languages: Any = None  # the LanguageServers
-    diagnose: Callable[[Path, str, str], Awaitable[str]] | None = (
-        None  # a file's new problems, from two texts
-    )
+    diagnose: Callable[[Path, str, str], Awaitable[str]] | None = None  # new problems, from a file's texts
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,9 +21,7 @@ class Work:
     detail: str = ""  # shown when it is opened, if it has no session: its latest output, or its phases
     started: float = field(default_factory=time.time)
     ended: float = 0
-    reports: Literal["at once", "later", "nobody"] = (
-        "at once"  # whether its end starts a turn, or is told at all
-    )
+    reports: Literal["at once", "later", "nobody"] = "at once"  # whether its end starts a turn, or is told
     # These are for agents and forks.
     name: str = ""
     session: Any = None

@@ -73,9 +73,8 @@ class Message:
         return text_of(self.content())
 
     def _count(self, source: Json) -> None:
-        self.usage |= {
-            name: value for name, value in (source.get("usage") or {}).items() if value is not None
-        }
+        usage = source.get("usage") or {}
+        self.usage |= {name: value for name, value in usage.items() if value is not None}
 
     def _extend(self, index: int, delta: Json) -> Delta | None:
         if delta["type"] == "citations_delta":

@@ -21,7 +21,7 @@ def replace_file(path: Path, data: bytes, new_mode: int = 0o666) -> None:
             file.write(data)
             file.truncate()
         return
-    temporary = path.with_name(f".kiosk-{os.urandom(6).hex()}.tmp")
+    temporary = temporary_beside(path)
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else new_mode)
     try:
         with open(descriptor, "wb") as file:
@@ -35,6 +35,10 @@ def replace_file(path: Path, data: bytes, new_mode: int = 0o666) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(f".kiosk-{os.urandom(6).hex()}.tmp")
 
 
 def remove_leftovers(folder: Path) -> None:

@@ -94,7 +94,8 @@ class Stored:
 
     def _kept(self) -> Digest:
         with contextlib.suppress(OSError, ValueError, TypeError):
-            if 0 < (kept := Digest(**json.loads((self.folder / DIGEST_NAME).read_bytes()))).read <= self.size:
+            kept = Digest(**json.loads((self.folder / DIGEST_NAME).read_bytes()))
+            if 0 < kept.read <= self.size:
                 return kept
         return Digest()
 

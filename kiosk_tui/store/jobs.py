@@ -29,7 +29,9 @@ class Job:
 
     def after(self, now: int) -> int:
         """When it is due again, or 0. Counting from now is what keeps missed firings from piling up."""
-        return next_firing(self.cron, now) if self.cron else self.minutes and now + 60 * self.minutes
+        if self.cron:
+            return next_firing(self.cron, now)
+        return now + 60 * self.minutes if self.minutes else 0
 
     @property
     def rhythm(self) -> str:
@@ -38,7 +40,7 @@ class Job:
 
     def __str__(self) -> str:
         due = f"{datetime.fromtimestamp(self.due):%Y-%m-%d %H:%M}"
-        return f"{self.id} · next {due} · {self.rhythm}{' · durable' * self.durable}"
+        return f"{self.id} · next {due} · {self.rhythm}{' · durable' if self.durable else ''}"
 
 
 def check_prompt(prompt: str) -> None:

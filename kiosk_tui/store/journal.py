@@ -80,7 +80,8 @@ class Journal:
                 for line in file:
                     self._torn = not line.endswith(b"\n")
                     # A power cut can leave a run of NULs with whole records on either side of it.
-                    self.damaged += (holed := b"\0" in line)
+                    holed = b"\0" in line
+                    self.damaged += holed
                     for piece in line.split(b"\0") if holed else (line,):
                         if record := self._salvage(piece, offset + (line.find(piece) if holed else 0)):
                             yield record
@@ -152,7 +153,7 @@ class Journal:
     def _write(self, record: Record) -> None:
         assert self._descriptor is not None
         line = self._encode(record)
-        rest = b"\n" * self._torn + line + b"\n"
+        rest = (b"\n" if self._torn else b"") + line + b"\n"
         size = os.lseek(self._descriptor, 0, os.SEEK_END)
         try:
             while rest:
@@ -164,9 +165,8 @@ class Journal:
         self._spans[record.n] = (os.lseek(self._descriptor, 0, os.SEEK_CUR) - len(line) - 1, len(line))
 
     def _encode(self, record: Record) -> bytes:
-        values = {"type": type(record).__name__} | {
-            name: getattr(record, name) for name in _FIELDS[type(record)]
-        }
+        kind = type(record)
+        values = {"type": kind.__name__} | {name: getattr(record, name) for name in _FIELDS[kind]}
         line = to_json(values)
         if len(line) <= BLOB_BYTES:
             return line

@@ -61,16 +61,15 @@ class Checkpoints:
                 mark.position = len(self._reported)
                 changes, gaps = mark.compare(now)
                 self._reported += changes
-            gone = self._contents.renew(
-                {each.before.id for each in changes if each.before and each.before.id}
-            )
+            earlier = {each.before.id for each in changes if each.before and each.before.id}
+            gone = self._contents.renew(earlier)
         except KioskError as error:
             return Delta([], [str(error)])
         for change in changes:
             change.uncertain |= long
             if change.before and change.before.id in gone:
                 gaps[change.path] = "its snapshot is gone"
-        return Delta(changes, notes(list(gaps.items()), self._root))
+        return Delta(changes, notes(gaps, self._root))
 
     def plan(self, changes: Sequence[Change]) -> list[Step]:
         """The steps that undo the changes, which are given in the order in which they happened."""
@@ -133,10 +132,8 @@ class Checkpoints:
 
     def _save(self, paths: Iterable[str]) -> dict[str, Entry]:
         found = {path: disk.look(path) for path in paths}
-        datas = {
-            entry.version.id: data for entry, data in found.values() if entry.version and entry.version.id
-        }
-        self._contents.put((id, datas[id], None) for id in self._contents.renew(set(datas)))
+        by_id = {each.version.id: data for each, data in found.values() if each.version and each.version.id}
+        self._contents.put((id, by_id[id], None) for id in self._contents.renew(set(by_id)))
         return {path: entry for path, (entry, _) in found.items()}
 
     def _scan(self) -> dict[str, Entry]:

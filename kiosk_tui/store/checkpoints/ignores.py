@@ -72,7 +72,8 @@ def _text(path: str) -> str:
 @lru_cache(maxsize=1024)
 def _compile(text: str, for_folder: bool) -> list[tuple[bool, _Test, _Test]]:
     """One pair of tests for each run of patterns that ignore, or that let back in; the last first."""
-    lines = [line.rstrip(" ") + " " * line.rstrip(" ").endswith("\\") for line in text.splitlines()]
+    lines = [line.rstrip(" ") for line in text.splitlines()]
+    lines = [f"{line} " if line.endswith("\\") else line for line in lines]  # that space was escaped
     lines = [line for line in lines if line and line[0] != "#" and (for_folder or line[-1] != "/")]
     runs = []
     for ignored, run in groupby(reversed(lines), lambda line: line[0] != "!"):

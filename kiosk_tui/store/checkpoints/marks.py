@@ -1,6 +1,6 @@
 """How things stood before a call, and what differs after it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -80,6 +80,6 @@ def _inode(entry: Entry) -> int | None:
     return entry.stamp.ino if entry.stamp else None
 
 
-def notes(gaps: Sequence[tuple[Path, str]], root: Path) -> list[str]:
-    lines = [f"{visible(short_path(path, root))} ({reason})" for path, reason in gaps[:MAX_NOTES]]
-    return lines + [count(len(gaps) - MAX_NOTES, "more file")] * (len(gaps) > MAX_NOTES)
+def notes(gaps: dict[Path, str], root: Path) -> list[str]:
+    lines = [f"{visible(short_path(path, root))} ({gaps[path]})" for path in list(gaps)[:MAX_NOTES]]
+    return lines if len(gaps) <= MAX_NOTES else [*lines, count(len(gaps) - MAX_NOTES, "more file")]

@@ -101,10 +101,8 @@ class Tree:
             return stamp if stamp and plain and stamp.ctime_ns < ripe else None
 
         files = (suspects | self._unwatched) - self._folders.keys()
-        if (
-            self._git_failed
-            or sum(path not in entries or bool(watchable(entries[path])) for path in files) < MANY
-        ):
+        ready = (path not in entries or bool(watchable(entries[path])) for path in files)
+        if self._git_failed or sum(ready) < MANY:
             return
         stamps = {path: stamp for path, entry in entries.items() if (stamp := watchable(entry))}
         self._watching = self._git.watch(stamps)
@@ -125,15 +123,12 @@ class Tree:
             self._forget({path})
             return set()
         is_folder = stat.S_ISDIR(stamp.mode)
+        is_covered = path == self._root or (old and old.gap != IGNORED)
         self._unwatched.add(path)
         self._unread.pop(path, None)
         if name in _HISTORIES:  # only its coming and going is news
             entry = Entry(gap=HISTORY)
-        elif (
-            (not old or old.gap == IGNORED)
-            and path != self._root
-            and ignores.hide(path, is_folder, self._git)
-        ):
+        elif not is_covered and ignores.hide(path, is_folder, self._git):
             entry = Entry(stamp, gap=IGNORED)
         elif stamp.size > MAX_FILE and not is_folder:
             entry = Entry(stamp, gap=disk.TOO_LARGE)

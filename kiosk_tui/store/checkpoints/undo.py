@@ -10,7 +10,7 @@ from typing import Literal
 from unicodedata import normalize
 
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.store.atomic import replace_file
+from kiosk_tui.store.atomic import replace_file, temporary_beside
 from kiosk_tui.store.checkpoints import disk
 from kiosk_tui.store.checkpoints.changes import Change, Version, is_file, is_folder
 from kiosk_tui.store.checkpoints.contents import Contents
@@ -202,7 +202,7 @@ def _write(step: Step, contents: Contents) -> None:
         if path.stat().st_mode & 0o7777 != target.mode:
             path.chmod(target.mode)
         return
-    temporary = path.with_name(f".kiosk-{os.urandom(6).hex()}.tmp")
+    temporary = temporary_beside(path)
     try:
         if is_file(target):
             replace_file(temporary, data, 0o600)

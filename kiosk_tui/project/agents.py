@@ -1,16 +1,15 @@
 """The subagents that files define."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from kiosk_tui.contracts.access import MODES
-from kiosk_tui.contracts.text import visible
 from kiosk_tui.project.discovery import Finder, launch_folders, own_origins, plugin_origin, project_origins
 from kiosk_tui.project.disk import FileFault
 from kiosk_tui.project.fields import Fields, fill, grant_line
-from kiosk_tui.project.files import Files, Plugin, Section
+from kiosk_tui.project.files import Files, MayLeave, Plugin, Section
 from kiosk_tui.project.keys import EFFORTS, KEYS
 
 _MODE = KEYS["permissions.default_mode"]
@@ -42,7 +41,7 @@ class AgentFile:
     @cached_property
     def grant(self) -> str:
         """What a project's agent needs trust for; empty if nothing."""
-        parts: dict[str, object] = {
+        parts = {
             "work in the mode": self.mode not in _MODE.free and self.mode,
             "start the servers": self.servers and self.servers.value,
             "share, across projects, the memory of": self.memory == "user" and self.name,
@@ -51,14 +50,11 @@ class AgentFile:
 
     def disarmed(self) -> "AgentFile":
         mode = self.mode if self.mode in _MODE.free else None
-        return replace(
-            self, mode=mode, hooks=None, servers=None, memory=None if self.memory == "user" else self.memory
-        )
+        memory = None if self.memory == "user" else self.memory
+        return replace(self, mode=mode, hooks=None, servers=None, memory=memory)
 
 
-def read_agents(
-    files: Files, plugins: Sequence[Plugin], *, outside: Callable[[Path], bool]
-) -> list[AgentFile]:
+def read_agents(files: Files, plugins: Sequence[Plugin], *, outside: MayLeave) -> list[AgentFile]:
     """Best first. No name occurs twice."""
     finder, (managed, user) = Finder(files, outside), own_origins(files.root)
     origins = [managed, *project_origins(files.root, launch_folders(files.root)), user]
@@ -70,7 +66,7 @@ def read_agents(
         for agent in group:
             if (twin := here.setdefault(agent.name, agent)) is not agent:
                 cause = f"{twin.label} is also named {agent.name}, so this is skipped. Rename one of them."
-                files.problems.append(visible(f"{agent.label}:1: {cause}"))
+                files.report(agent.label, cause)
             named.setdefault(agent.name, agent)
     return list(named.values())
 
@@ -85,6 +81,7 @@ def _build(fields: Fields) -> AgentFile | None:
     if not name or (":" in name and not origin.plugin):
         raise fields.fault("name", "this name cannot be used. Make it letters, digits and dashes.")
     tools = fields.tools("tools")
+    inherits = fields.text("tools").lower() in ("", "inherit", "all") or "*" in tools
     agent = AgentFile(
         name=name,
         description=fields.description(),
@@ -93,9 +90,7 @@ def _build(fields: Fields) -> AgentFile | None:
         label=fields.label,
         source=origin.source,
         project=origin.project,
-        tools=tools
-        if fields.text("tools").lower() not in ("", "inherit", "all") and "*" not in tools
-        else None,
+        tools=None if inherits else tools,
         disallowed_tools=fields.tools("disallowedTools"),
         model=fields.model(),
         mode=_mode(fields),
@@ -110,10 +105,8 @@ def _build(fields: Fields) -> AgentFile | None:
         memory=fields.choice("memory", ("user", "project", "local")),
     )
     if origin.plugin and (agent.hooks or agent.servers or agent.mode not in (None, *_MODE.free)):
-        cause = (
-            "a plugin's agent cannot add hooks or servers, or loosen the mode. Copy it to your own agents."
-        )
-        fields.report("name", cause)
+        cause = "a plugin's agent cannot add hooks or servers, or loosen the mode."
+        fields.report("name", f"{cause} Copy it to your own agents.")
         return replace(agent.disarmed(), memory=agent.memory)
     return agent
 

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from kiosk_tui.contracts.text import visible
 from kiosk_tui.permissions.patterns import within
 from kiosk_tui.project import places
-from kiosk_tui.project.disk import FileFault, Signature, settled, signature_of
+from kiosk_tui.project.disk import Signature, settled, signature_of
 from kiosk_tui.project.fields import Fields, Origin, Place
-from kiosk_tui.project.files import Files, Plugin
+from kiosk_tui.project.files import Files, MayLeave, Plugin
 from kiosk_tui.store.folders import claude_folder
 
 MAX_BYTES = 512 * 1024
@@ -82,7 +81,7 @@ _LOOKS: WeakKeyDictionary[Files, dict[object, _Look]] = WeakKeyDictionary()
 class Finder:
     """One look at one kind of file. Read the origins best first."""
 
-    def __init__(self, files: Files, outside: Callable[[Path], bool]) -> None:
+    def __init__(self, files: Files, outside: MayLeave) -> None:
         self._files, self._outside = files, outside
         self._look = _Look(set())
         self._budget = MAX_ENTRIES
@@ -134,7 +133,8 @@ class Finder:
                 place = Place(origin, str(path), target, name or (path.parent.name if skills else path.stem))
                 built, problems = self._files.read(path, _Parser(build, place), MAX_BYTES) or (None, [])
                 self._files.problems += problems
-                yield from [built] * (built is not None)
+                if built is not None:
+                    yield built
 
     def _depend(self, path: str) -> None:
         """Called before the path is read, so that a write in between shows at the next look."""
@@ -149,7 +149,8 @@ class Finder:
             return
         self._look.seen.add(real)
         if skills and trail and (main := self._resolve(origin, folder, real, "SKILL.md")):
-            yield from [(folder / "SKILL.md", main[0], trail[-1])] * bool(main[0])
+            if target := main[0]:
+                yield folder / "SKILL.md", target, trail[-1]
             return
         entries = self._files.entries(folder)
         if not entries and not (skills and trail) and os.path.exists(real) and not os.access(real, os.R_OK):
@@ -159,9 +160,8 @@ class Finder:
         for path in entries:
             self._budget -= 1
             if self._budget == -1:
-                self._report(
-                    folder, f"files past the first {MAX_ENTRIES:,} are skipped. Move some elsewhere."
-                )
+                cause = f"files past the first {MAX_ENTRIES:,} are skipped. Move some elsewhere."
+                self._report(folder, cause)
             if self._budget < 0:
                 return
             name = path.name
@@ -222,4 +222,4 @@ class Finder:
         return False
 
     def _report(self, path: Path, cause: str) -> None:
-        self._files.problems.append(visible(FileFault(cause).at(self._files.label(path))))
+        self._files.report(self._files.label(path), cause)

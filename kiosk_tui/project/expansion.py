@@ -50,9 +50,8 @@ async def expand(
     if skill.path.name.lower() == "skill.md" and skill.source != "bundled":
         result = f"This skill's relative paths start at {skill.path.parent}\n\n"
     for text, command in zip(texts, commands, strict=True):
-        result += text + (
-            (await run(command)).rstrip("\n") if skill.runs_commands else f"[not run: {command}]"
-        )
+        output = (await run(command)).rstrip("\n") if skill.runs_commands else f"[not run: {command}]"
+        result += text + output
     result += filler.text(skill.body[position:])
     return f"{result}\n\nARGUMENTS: {filler.raw}" if filler.has_leftovers() else result
 

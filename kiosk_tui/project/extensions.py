@@ -1,6 +1,6 @@
 """All that a project, its user and their plugins add to Kiosk: found, but not run."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -8,7 +8,7 @@ from typing import TypeVar
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.permissions.rules import Rule
 from kiosk_tui.project.agents import AgentFile, read_agents
-from kiosk_tui.project.files import Files, Plugin, Section
+from kiosk_tui.project.files import Files, Plugin, Section, Sections
 from kiosk_tui.project.hooks import Hook, enabled, read_hooks
 from kiosk_tui.project.keys import switch
 from kiosk_tui.project.language_servers import LanguageServer, read_language_servers
@@ -18,7 +18,6 @@ from kiosk_tui.project.plugins import read_plugins
 from kiosk_tui.project.servers import Server, read_servers
 from kiosk_tui.project.skills import Skill, read_skills
 
-Sections = Callable[[str], Sequence[Section]]
 T = TypeVar("T", Skill, AgentFile, Style)
 
 
@@ -75,9 +74,8 @@ def discover(
     plugins = read_plugins(files, list(map(heeded, sections("plugins"))), sources.plugin_folders)
     agents = list(readable(read_agents(files, plugins, outside=outside), files, may_read))
     hooks = [hook for hook in _hooks(files, sections, plugins, agents) if granted(hook.grant)]
-    servers = [
-        each for each in read_servers(files, sections, plugins, sources.mcp_configs) if granted(each.grant)
-    ]
+    configured = read_servers(files, sections, plugins, sources.mcp_configs)
+    servers = [server for server in configured if granted(server.grant)]
     skills = read_skills(files, plugins, sections("skills.overrides"), outside=outside, permits=granted)
     languages = read_language_servers(files, sections("lsp.servers"), plugins)
     styles: dict[str, Style] = {}
@@ -102,7 +100,7 @@ def readable(found: Iterable[T], files: Files, may_read: Callable[[Path], bool])
     for each in found:
         if each.project and not may_read(each.path) and files.label(each.path) != each.label:
             cause = "a permission rule keeps what this links to from the model. Change the rule to load it."
-            files.problems.append(visible(f"{each.label}:1: {cause}"))
+            files.report(each.label, cause)
         else:
             yield each
 
@@ -126,6 +124,5 @@ def _hooks(
         found, problems = read_hooks([agent.hooks] if agent.hooks else [])
         files.problems += problems
         for hook in found:
-            yield replace(
-                hook, agent=agent.name, event="SubagentStop" if hook.event == "Stop" else hook.event
-            )
+            event = "SubagentStop" if hook.event == "Stop" else hook.event
+            yield replace(hook, agent=agent.name, event=event)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +46,7 @@ def _is_field(word: str) -> bool:
     return word != "Context" and bool(_NAMES.fullmatch(fold(word)))  # that word opens the usual example
 
 
-def grant_line(what: str, parts: dict[str, object]) -> str:
+def grant_line(what: str, parts: Mapping[str, object]) -> str:
     """One line for the trust dialog, which changes whenever one of the parts does."""
     listed = [f"{verb} {json.dumps(part, ensure_ascii=False)}" for verb, part in parts.items() if part]
     return visible(f"Let {what} {'; '.join(listed)}") if listed else ""
@@ -111,16 +111,13 @@ class Fields:
 
     def data(self, name: str) -> Any:
         """A nested value, as JSON would hold it."""
+        if not (key := self.key(name)):
+            return None
         try:
-            return (
-                json.loads(json.dumps(self._front.fields.get(key), default=str))
-                if (key := self.key(name))
-                else None
-            )
+            return json.loads(json.dumps(self._front.fields.get(key), default=str))
         except (ValueError, TypeError, RecursionError) as error:
-            raise self.fault(
-                name, f'"{name}" cannot be read. Make it plain names, lists and values.'
-            ) from error
+            cause = f'"{name}" cannot be read. Make it plain names, lists and values.'
+            raise self.fault(name, cause) from error
 
     def section(self, name: str, value: object) -> Section | None:
         if not value:
@@ -139,8 +136,5 @@ class Fields:
     def name(self, written: str) -> str:
         """One word that can be typed after a slash, with its plugin's name before it."""
         name = re.sub(r"[^\w.:+-]+", "-", written).strip("-.")[:MAX_NAME]
-        return (
-            f"{self.origin.plugin}:{name.removeprefix(self.origin.plugin + ':')}"
-            if name and self.origin.plugin
-            else name
-        )
+        prefix = f"{self.origin.plugin}:" if name and self.origin.plugin else ""
+        return prefix + name.removeprefix(prefix)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -57,6 +57,17 @@ class Section:
         return visible(FileFault(cause, self.text.count("\n", 0, position) + 1).at(self.label))
 
 
+MayLeave = Callable[[Path], bool]  # whether a link may be followed to this path outside the project
+Sections = Callable[[str], Sequence[Section]]  # those of one key, lowest rank first
+
+
+def as_list(value: Any) -> list[Any]:
+    """People write one item where a list is due."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
 @dataclass
 class _Parsed:
     signature: Signature | None
@@ -84,6 +95,11 @@ class Files:
     def label(self, path: Path) -> str:
         return short_path(path, self.root)
 
+    def report(self, where: Section | str, cause: str, *near: object) -> None:
+        """`where` is a section, or the label of a file that is at fault as a whole."""
+        section = where if isinstance(where, Section) else Section(None, where)
+        self.problems.append(section.problem(cause, *near))
+
     def read(self, path: Path, parse: Callable[[str], T], limit: int = MAX_BYTES) -> T | None:
         """None if there is no such file. One that stops parsing (FileFault) gives its last good value.
 
@@ -102,9 +118,10 @@ class Files:
                 text, warning = read_text(path, limit)
                 parsed.value, parsed.problem = parse(text), warning.at(self.label(path)) if warning else ""
             except FileFault as fault:
-                kept = " Its last good version stays in use." * (parsed.value is not None)
+                kept = "" if parsed.value is None else " Its last good version stays in use."
                 parsed.problem = visible(fault.at(self.label(path)) + kept)
-        self.problems += [parsed.problem] * bool(parsed.problem)
+        if parsed.problem:
+            self.problems.append(parsed.problem)
         value: T | None = parsed.value
         return value
 

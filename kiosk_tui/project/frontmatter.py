@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from kiosk_tui.contracts.text import Json
 from kiosk_tui.project.disk import FileFault
+from kiosk_tui.project.files import as_list
 
 MAX_CHARACTERS = 32_000
 MAX_DEPTH = 40
@@ -50,10 +51,9 @@ class Frontmatter:
 
     def strings(self, name: str) -> list[str]:
         """A field that people write as a list or as one string with commas."""
-        value = self.value(name)
         found: list[str] = []
         try:
-            for item in value if isinstance(value, list) else [value]:
+            for item in as_list(self.value(name)):
                 if isinstance(item, dict | list):
                     raise ValueError("it is not a list of text")
                 if item is not None:
@@ -72,12 +72,8 @@ def split(text: str) -> tuple[str, str]:
     start = opening[0].count("\n")
     closing = _CLOSING.search(text, opening.end())
     block = text[opening.end() : closing.start() if closing else None]
-    if (
-        closing
-        and not block.strip()
-        and _KEY.match(text, closing.end())
-        and _CLOSING.search(text, closing.end())
-    ):
+    after = closing.end() if closing and not block.strip() else None
+    if after and _KEY.match(text, after) and _CLOSING.search(text, after):
         return split("\n" * start + text[opening.end() :])  # the opening line is doubled
     if closing and (not block.strip() or any(map(_KEY.match, block.split("\n")))):
         return "\n" * start + block, text[closing.end() :]
@@ -94,10 +90,8 @@ def parse(block: str, is_field: Callable[[str], bool] | None = None) -> Frontmat
         return Frontmatter()
     if len(block) > MAX_CHARACTERS:
         raise FileFault(f"the frontmatter is longer than {MAX_CHARACTERS:,} characters. Shorten it.")
-    if (
-        max(accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", block)), default=0)
-        > MAX_DEPTH
-    ):
+    depths = accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", block))
+    if max(depths, default=0) > MAX_DEPTH:
         raise FileFault(f"the frontmatter nests over {MAX_DEPTH} brackets deep. Close or remove some.")
     anchors = set(re.findall(r"&([\w-]+)", block))
     if anchors and sum(name in anchors for name in re.findall(r"\*([\w-]+)", block)) > MAX_ALIASES:

@@ -14,7 +14,7 @@ from typing import Any
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import Json, visible
 from kiosk_tui.permissions.rules import parse_rule
-from kiosk_tui.project.files import Plugin, Section
+from kiosk_tui.project.files import Plugin, Section, as_list
 from kiosk_tui.project.keys import switch
 
 MAX_ENTRIES = 500  # in one file
@@ -112,7 +112,7 @@ class Hook:
             "model": self.model,
             "matcher": self.matcher,
             "if": self.condition,
-            "onFailure": "block" * self.fail_closed,
+            "onFailure": self.fail_closed and "block",
             "asyncRewake" if self.rewake else "async": self.background,
             "agent": self.agent,
             "plugin": self.plugin,
@@ -120,7 +120,8 @@ class Hook:
         }
         verb = {"command": "run", "http": "post to", "prompt": "ask the model"}[self.type]
         rest = "".join(f", {name} {_quoted(value)}" for name, value in details.items() if value)
-        return f"On {self.event}, {verb} {_quoted(self.target)}{' with no shell' * (self.args == ())}{rest}"
+        how = " with no shell" if self.args == () else ""
+        return f"On {self.event}, {verb} {_quoted(self.target)}{how}{rest}"
 
 
 def read_hooks(sections: Sequence[Section], *, plugin: Plugin | None = None) -> tuple[list[Hook], list[str]]:
@@ -173,10 +174,8 @@ class _Fields:
         return value
 
     def unknown(self) -> list[str]:
-        return [
-            f'"{name}" is not a field here and is ignored. Check its spelling.'
-            for name, _ in self.left.values()
-        ]
+        names = (name for name, _ in self.left.values())
+        return [f'"{name}" is not a field here and is ignored. Check its spelling.' for name in names]
 
 
 @dataclass
@@ -192,7 +191,7 @@ class _Reader:
         events = {_plain(name): name for name in EVENTS}
         for name, groups in (self.section.value or {}).items():
             if event := events.get(_plain(name)):
-                for group in _listed(groups):
+                for group in as_list(groups):
                     yield from self._group(event, group, name)
             elif groups:
                 yield from self._unsupported(f'the event "{name}"', name)
@@ -210,7 +209,7 @@ class _Reader:
             yield self.section.problem(f"a group of {event} hooks is skipped: {error}.", name, matcher)
             return
         yield from (self.section.problem(note, name, matcher) for note in notes + fields.unknown())
-        for handler in _listed(handlers):
+        for handler in as_list(handlers):
             near = [name, matcher]
             try:
                 fields = _Fields(handler, '{"type": "command", "command": "..."}')
@@ -258,10 +257,9 @@ def _hook(bare: Hook, fields: _Fields) -> tuple[Hook, list[str]]:
     timeout, notes = _timeout(bare, fields.take("timeout"))
     if (on_failure := fields.text("onFailure").lower()) not in ("", "continue", "block"):
         notes.append('"onFailure" is read as "block". Make it "block" or "continue".')
-    if invented := bare.type == "command" and _INVENTED.search(bare.target):
-        notes += [f"${invented[1]} is never set. Read the JSON on stdin."] * (
-            f"{invented[1]}=" not in bare.target
-        )
+    invented = bare.type == "command" and _INVENTED.search(bare.target)
+    if invented and f"{invented[1]}=" not in bare.target:
+        notes.append(f"${invented[1]} is never set. Read the JSON on stdin.")
     headers: Json = fields.take("headers", dict, "an object") or {}
     rewake = fields.flag("asyncRewake")
     hook = replace(
@@ -289,9 +287,8 @@ def _timeout(hook: Hook, value: object) -> tuple[float, list[str]]:
     if not re.fullmatch(r"[0-9]*\.?[0-9]+", str(value)) or not (seconds := float(str(value))):
         return default, [f'"timeout" is read as {default:g}. Make it a number of seconds.']
     if seconds > MAX_TIMEOUT:
-        return MAX_TIMEOUT, [
-            f'"timeout" is in seconds, not milliseconds. It is read as {MAX_TIMEOUT}, the most.'
-        ]
+        note = f'"timeout" is in seconds, not milliseconds. It is read as {MAX_TIMEOUT}, the most.'
+        return MAX_TIMEOUT, [note]
     return seconds, []
 
 
@@ -310,10 +307,6 @@ def _check_matcher(matcher: str) -> list[str]:
         raise KioskError(f"its matcher is not a regular expression ({error}); correct it") from error
     is_rule = re.match(r"(Bash|Edit|Write|Read)\(.*[ *.]", matcher)
     return ['a matcher sees only the name of a tool. Move this rule to "if".'] if is_rule else []
-
-
-def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 @lru_cache(256)

@@ -34,12 +34,11 @@ def read_language_servers(
                 if not isinstance(table := entry.get("extensiontolanguage"), dict):
                     raise ValueError('Give it an "extensionToLanguage", such as {".py": "python"}')
             except ValueError as advice:
-                cause = f'the language server "{name}" is skipped. {advice}.'
-                files.problems.append(section.problem(cause, name))
+                files.report(section, f'the language server "{name}" is skipped. {advice}.', name)
                 continue
             # Its options can name programs too.
             options = {key: value for key, value in entry.items() if key not in ("command", "args")}
             parts = {"run": process.command, "with": options, "from": variables.get("CLAUDE_PLUGIN_ROOT")}
-            grant = grant_line(f"the language server {json.dumps(name)}", {**parts}) * section.project
+            grant = grant_line(f"the language server {json.dumps(name)}", parts) if section.project else ""
             languages = {f".{key.lstrip('.').lower()}": str(value) for key, value in table.items()}
             yield LanguageServer(process, languages, entry, grant)

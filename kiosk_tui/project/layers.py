@@ -146,9 +146,8 @@ class Layer:
             elif name != "$schema":
                 self.unsupported.append(dotted)
                 if fold(name) in UNENFORCED.lower().split() and switch(value) is not False:
-                    self.report(
-                        f'Kiosk does not enforce "{name}". Use deny rules or the sandbox instead.', name
-                    )
+                    cause = f'Kiosk does not enforce "{name}". Use deny rules or the sandbox instead.'
+                    self.report(cause, name)
 
     def _read_key(self, key: Key, name: str, value: Any) -> None:
         if value is None or value == "":
@@ -212,4 +211,4 @@ class Layer:
                     self._add(KEYS["permissions.deny"], quoted[1:-1])
                 except KioskError:
                     continue  # asking before every call covers it
-        return max(notes)
+        return max(notes)  # they are all empty or the same

@@ -20,10 +20,8 @@ _SWITCH = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
 
 def memory_folder(settings: "Settings", root: Path) -> Path | None:
     """A real path, which may not exist yet. None if auto memory is off."""
-    if (
-        switch(settings.env.get(_SWITCH, os.environ.get(_SWITCH)))
-        or settings.values.get("memory.enabled") is False
-    ):
+    disabled = switch(settings.env.get(_SWITCH, os.environ.get(_SWITCH)))
+    if disabled or settings.values.get("memory.enabled") is False:
         return None
     if chosen := settings.values.get("memory.directory"):
         folder = Path(os.path.realpath(root / os.path.expanduser(chosen)))

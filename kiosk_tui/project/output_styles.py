@@ -1,13 +1,13 @@
 """Output styles: text that is added to the system prompt."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.project.discovery import Finder, own_origins, plugin_origin, project_origins
 from kiosk_tui.project.fields import Fields, Origin
-from kiosk_tui.project.files import Files, Plugin
+from kiosk_tui.project.files import Files, MayLeave, Plugin
 
 _BUILT_IN = Path(__file__).parent.parent / "prompts" / "styles"
 
@@ -26,9 +26,7 @@ class Style:
 DEFAULT = Style("Default", "Brief and to the point", "", keeps_coding=True)
 
 
-def read_styles(
-    files: Files, plugins: Sequence[Plugin], *, outside: Callable[[Path], bool]
-) -> Iterator[Style]:
+def read_styles(files: Files, plugins: Sequence[Plugin], *, outside: MayLeave) -> Iterator[Style]:
     """Best first."""
     finder, root = Finder(files, outside), files.root
     for origin in (*project_origins(root, [str(root)]), own_origins(root)[1]):

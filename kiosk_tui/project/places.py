@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import PurePath
 
 from kiosk_tui.permissions.patterns import within
 from kiosk_tui.project.disk import FileFault, read_text
@@ -11,10 +12,7 @@ MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" 
 
 def lineage(folder: str) -> list[str]:
     """Every folder from the filesystem's root down to this one."""
-    folders = [folder]
-    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
-        folders.append(parent)
-    return folders[::-1]
+    return [*map(str, reversed(PurePath(folder).parents)), folder]
 
 
 def below(path: str, folder: str) -> str:

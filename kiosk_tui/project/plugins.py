@@ -9,7 +9,7 @@ from typing import Any
 
 from kiosk_tui.contracts.text import Json, visible
 from kiosk_tui.project import places
-from kiosk_tui.project.files import Files, Plugin, Section
+from kiosk_tui.project.files import Files, Plugin, Section, as_list
 from kiosk_tui.project.keys import read_flag
 from kiosk_tui.project.layers import parse_table
 from kiosk_tui.store.folders import claude_folder
@@ -25,7 +25,7 @@ def read_plugins(files: Files, enabled: Sequence[Section], folders: Sequence[Pat
             plugins.append(_Reader(files, root, project, _entry(files, key)).plugin(key))
         elif not key.endswith("@builtin"):
             cause = f"the plugin {key} is not installed. Install it with Claude Code, or pass --plugin-dir."
-            files.problems.append(section.problem(cause, key))
+            files.report(section, cause, key)
     for folder in folders:
         if os.path.isdir(root := Path(os.path.realpath(folder))):
             plugins.append(_Reader(files, root, False, None).plugin(f"{root.name}@"))
@@ -47,12 +47,8 @@ def _load(files: Files, path: Path, project: bool = False) -> Section:
     return Section(table, files.label(path), project, text=text)
 
 
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] * (value is not None)
-
-
 def _tables(table: Any, key: str) -> list[Json]:
-    values = _as_list(table.get(key)) if isinstance(table, dict) else []
+    values = as_list(table.get(key)) if isinstance(table, dict) else []
     return [value for value in values if isinstance(value, dict)]
 
 
@@ -63,13 +59,13 @@ def _switched_on(files: Files, enabled: Sequence[Section]) -> dict[str, tuple[Se
     for section in enabled:
         if not isinstance(section.value, dict):
             cause = '"enabledPlugins" is skipped. Write it as {"name@marketplace": true}.'
-            files.problems.append(section.problem(cause, "enabledPlugins"))
+            files.report(section, cause, "enabledPlugins")
             continue
         for key, value in section.value.items():
             try:
                 wanted = isinstance(value, list) or read_flag(value)  # a list constrains the version
             except ValueError:
-                files.problems.append(section.problem(f'"{key}" is skipped. Make it true or false.', key))
+                files.report(section, f'"{key}" is skipped. Make it true or false.', key)
                 continue
             on[key] = section if wanted else None
             if not section.project:
@@ -83,9 +79,8 @@ def _installed(files: Files, key: str) -> Path | None:
     copies = _tables(_load(files, _home() / "installed_plugins.json").value.get("plugins"), key)
     copies.sort(key=lambda copy: (str(copy.get("projectPath")) not in here, "projectPath" in copy))
     paths = (str(copy.get("installPath")) for copy in copies)
-    return next(
-        (Path(os.path.realpath(path)) for path in paths if os.path.isabs(path) and os.path.isdir(path)), None
-    )
+    usable = (path for path in paths if os.path.isabs(path) and os.path.isdir(path))
+    return next((Path(os.path.realpath(path)) for path in usable), None)
 
 
 def _entry(files: Files, key: str) -> Section | None:
@@ -93,9 +88,8 @@ def _entry(files: Files, key: str) -> Section | None:
     name, _, market = key.partition("@")
     for known in _tables(_load(files, _home() / "known_marketplaces.json").value, market):
         if os.path.exists(path := str(known.get("installLocation"))):
-            catalogue = _load(
-                files, Path(path, ".claude-plugin/marketplace.json") if os.path.isdir(path) else Path(path)
-            )
+            file = Path(path, ".claude-plugin/marketplace.json") if os.path.isdir(path) else Path(path)
+            catalogue = _load(files, file)
             for entry in _tables(catalogue.value, "plugins"):
                 if entry.get("name") == name:
                     return replace(catalogue, value=entry)
@@ -147,21 +141,19 @@ class _Reader:
         if not os.path.lexists(f"{self._root}/{name}"):
             self._files.folders.add(self._root)
             return []
-        return self._inside(name, Section(None, self._files.label(self._root / name)))
+        return self._inside(name, self._files.label(self._root / name))
 
     def _listed(self, key: str, inline: bool = False) -> list[Path]:
         paths = []
         for source in self._sources:
-            for item in _as_list(source.value.get(key)):
+            for item in as_list(source.value.get(key)):
                 if isinstance(item, str) and item.isprintable():
                     paths += self._inside(item, source)
                 elif not (inline and isinstance(item, dict)):
-                    self._files.problems.append(
-                        source.problem(f'an entry of "{key}" is skipped. Make it a path.', key)
-                    )
+                    self._files.report(source, f'an entry of "{key}" is skipped. Make it a path.', key)
         return paths
 
-    def _inside(self, written: str, source: Section) -> list[Path]:
+    def _inside(self, written: str, source: Section | str) -> list[Path]:
         path = Path(os.path.realpath(self._root / written.removeprefix("${CLAUDE_PLUGIN_ROOT}/")))
         if not path.is_relative_to(self._root):
             cause = "leads out of the plugin, so it is skipped. Copy it into the plugin"
@@ -169,5 +161,5 @@ class _Reader:
             cause = "is not in the plugin. Correct the path"
         else:
             return [path]
-        self._files.problems.append(source.problem(f"{written} {cause}.", written))
+        self._files.report(source, f"{written} {cause}.", written)
         return []

@@ -11,8 +11,8 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
 from kiosk_tui.permissions.rules import parse_rule
 from kiosk_tui.permissions.sandbox.settings import SandboxSettings
-from kiosk_tui.project.files import Section
-from kiosk_tui.project.keys import fold, read_flag
+from kiosk_tui.project.files import Section, as_list
+from kiosk_tui.project.keys import fold, switch
 
 # Key: its field, its strict value, and what the trust dialog says of the other.
 _FLAGS = {
@@ -61,8 +61,8 @@ def _entries(table: Any) -> Iterator[tuple[str, Any]]:
     for name, value in table.items() if isinstance(table, dict) else [("enabled", table)]:
         if fold(name) in ("filesystem", "network") and isinstance(value, dict):
             yield from _entries(value)
-        elif value is not None:
-            yield from ((name, item) for item in (value if isinstance(value, list) else [value]))
+        else:
+            yield from ((name, item) for item in as_list(value))
 
 
 def _read(name: str, value: Any, root: Path, source: str) -> tuple[str, Any, str, str]:
@@ -70,10 +70,9 @@ def _read(name: str, value: Any, root: Path, source: str) -> tuple[str, Any, str
     key = fold(name)
     if key in _FLAGS:
         field, strict, grant = _FLAGS[key]
-        try:
-            return field, read_flag(value), grant * (read_flag(value) != strict), ""
-        except ValueError:
+        if (flag := switch(value)) is None:
             return field, strict, "", f'"{name}" is taken as {str(strict).lower()}. Make it true or false.'
+        return field, flag, "" if flag == strict else grant, ""
     field, grant = _LISTS.get(key, ("", ""))
     try:
         if not field:
@@ -83,23 +82,15 @@ def _read(name: str, value: Any, root: Path, source: str) -> tuple[str, Any, str
     except KioskError as error:
         if key.startswith("denied"):
             return "denied_domains", "*", "", f'"{name}" is taken as "*", which denies every host. {error}'
+        skipped = f'"{name}" is skipped. {error}'
         if key.startswith("deny") or key == "filesystem":
-            return (
-                "damaged",
-                True,
-                "",
-                f'"{name}" is skipped. {error} Until then, sandboxed commands ask first.',
-            )
-        return "", None, "", f'"{name}" is skipped. {error}'
+            return "damaged", True, "", f"{skipped} Until then, sandboxed commands ask first."
+        return "", None, "", skipped
 
 
 def _item(field: str, value: Any, root: Path, source: str) -> tuple[str, Any]:
-    if (
-        not isinstance(value, str)
-        or not (text := value.strip())
-        or not text.isprintable()
-        or "\ufffd" in text
-    ):
+    text = value.strip() if isinstance(value, str) else ""
+    if not text or not text.isprintable() or "\ufffd" in text:
         raise KioskError("Make each entry one line of text, in quotes.")
     if field == "excluded":
         return field, text if "*" in text else f"{text} *"

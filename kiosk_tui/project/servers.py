@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,9 @@ from kiosk_tui.contracts.text import Json, visible
 from kiosk_tui.project import places, saved
 from kiosk_tui.project.disk import FileFault
 from kiosk_tui.project.fields import grant_line
-from kiosk_tui.project.files import Files, Plugin, Section
+from kiosk_tui.project.files import Files, Plugin, Section, Sections, as_list
 from kiosk_tui.project.keys import fold, switch
 from kiosk_tui.project.layers import parse_table
-
-Sections = Callable[[str], Sequence[Section]]
 
 PROJECT_FILE = ".mcp.json"
 MAX_STATE_BYTES = 256 * 1024 * 1024  # of ~/.claude.json, which also holds history
@@ -69,9 +67,9 @@ def read_servers(
         "user": [each for each in settings if not (each.managed or each.project or each.label == saved_here)]
         + [_part(user, "mcpServers")],
     }
-    servers = [
-        server for scope in ranked for each in ranked[scope] for server in _servers(files, each, scope)
-    ]
+    servers: list[Server] = []
+    for scope, found in ranked.items():
+        servers += [server for each in found for server in _servers(files, each, scope)]
     for plugin in plugins:
         servers += [server for each in plugin.servers for server in _servers(files, each, "plugin", plugin)]
     return _switched_on(files, servers, sections, local)
@@ -125,7 +123,7 @@ def _seconds(milliseconds: object) -> float | None:
 
 def _servers(files: Files, section: Section, scope: str, plugin: Plugin | None = None) -> Iterator[Server]:
     if section.value and not isinstance(section.value, dict):
-        files.problems.append(section.problem("the MCP servers are skipped. Make them a table, by name."))
+        files.report(section, "the MCP servers are skipped. Make them a table, by name.")
         return
     for name, entry in (section.value or {}).items():
         given = replace(section, value=entry)
@@ -134,14 +132,14 @@ def _servers(files: Files, section: Section, scope: str, plugin: Plugin | None =
         try:
             server = replace(parse_server(name, entry), scope=scope, source=section.label)
         except ValueError as advice:
-            files.problems.append(section.problem(f'the MCP server "{name}" is skipped. {advice}.', name))
+            files.report(section, f'the MCP server "{name}" is skipped. {advice}.', name)
             continue
         if _part(given, "headersHelper").value:
             cause = f'Kiosk does not run the "headersHelper" of "{name}". Use "headers" with a ${{VARIABLE}}.'
-            files.problems.append(section.problem(cause, name, "headersHelper"))
+            files.report(section, cause, name, "headersHelper")
         if _part(given, "timeout").value and not server.timeout:
             cause = f'the "timeout" of "{name}" is ignored. Make it milliseconds, 1000 or more.'
-            files.problems.append(section.problem(cause, name, "timeout"))
+            files.report(section, cause, name, "timeout")
         if plugin:
             name = f"plugin_{plugin.name}_{server.name}"
             server = replace(server, name=name, plugin=plugin.name, variables=plugin.variables)
@@ -150,7 +148,7 @@ def _servers(files: Files, section: Section, scope: str, plugin: Plugin | None =
 
 
 def _grant(server: Server) -> str:
-    parts: dict[str, object] = {
+    parts = {
         "run": server.command,
         f"contact, over {server.type},": server.url,
         "with env": server.env,
@@ -165,10 +163,7 @@ def _switched_on(files: Files, servers: list[Server], sections: Sections, local:
     """Claude Code's lists speak of .mcp.json alone: they can let a user's server of that name through."""
 
     def names(*lists: Section) -> set[str]:
-        values = [
-            each.value if isinstance(each.value, list) else [each.value] for each in lists if each.value
-        ]
-        return {str(name) for value in values for name in value}
+        return {str(name) for each in lists if each.value for name in as_list(each.value)}
 
     disabled, switches = sections("mcp.disabled"), sections("mcp.enable_all")
     own = [each for each in disabled if each.label.endswith(".toml") and not each.project]
@@ -182,7 +177,7 @@ def _switched_on(files: Files, servers: list[Server], sections: Sections, local:
             continue
         if server.source == PROJECT_FILE and only_chosen and server.name not in chosen:
             cause = f'the MCP server "{server.name}" stays off. To use it, add it to "enabledMcpjsonServers".'
-            files.problems.append(switches[-1].problem(cause, "enableAllProjectMcpServers"))
+            files.report(switches[-1], cause, "enableAllProjectMcpServers")
         else:
             kept.append(server)
     return kept

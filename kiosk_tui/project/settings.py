@@ -19,7 +19,7 @@ from kiosk_tui.project.files import Files, Section
 from kiosk_tui.project.keys import INSTRUCTION_FILES, KEYS, SECRET_KEYS, Key
 from kiosk_tui.project.layers import Layer
 from kiosk_tui.project.sandbox import read_sandbox
-from kiosk_tui.project.survey import Memory, Policy, Survey
+from kiosk_tui.project.survey import Criteria, State, Survey
 from kiosk_tui.store.folders import claude_folder, config_folder
 
 _VARIABLES = {"model": "ANTHROPIC_MODEL", "effort": "CLAUDE_CODE_EFFORT_LEVEL", "endpoint": "KIOSK_ENDPOINT"}
@@ -140,7 +140,7 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
     asked += extensions.grants + loosenings + programs
     if not all(map(permits, extensions.grants)):
         withheld, extensions = extensions, look(permits)
-    everything = Policy(lambda _: True, lambda _: True, excludes, kinds, True, own_excludes=own_excludes)
+    everything = Criteria(lambda _: True, lambda _: True, excludes, kinds, True, own_excludes=own_excludes)
     grants = tuple(dict.fromkeys(asked + _outside_instructions(root, subfolders, everything)))
     problems += dict.fromkeys(sources.files.problems + faults)
     env = dict(merged.items["env"])
@@ -186,27 +186,14 @@ def load_settings(root: Path, *, trust: bool = False, sources: Sources | None = 
 
 def differences(old: Settings, new: Settings) -> list[str]:
     """In a user's words."""
-    kinds = {
-        "hooks": "hooks",
-        "skills": "skills",
-        "agents": "agents",
-        "servers": "MCP servers",
-        "plugins": "plugins",
-        "styles": "output styles",
-    }
-    changed = [
-        words
-        for kind, words in kinds.items()
-        if getattr(old.extensions, kind) != getattr(new.extensions, kind)
-    ]
-    keys = [
-        name
-        for name, key in KEYS.items()
-        if _plain(key, old.values.get(name)) != _plain(key, new.values.get(name))
-    ]
-    return list(
-        dict.fromkeys(keys + changed + ["trust"] * ((old.waiting, old.grants) != (new.waiting, new.grants)))
-    )
+    before, after = old.values.get, new.values.get
+    changed = [name for name, key in KEYS.items() if _plain(key, before(name)) != _plain(key, after(name))]
+    for kind in ("hooks", "skills", "agents", "servers", "plugins", "styles"):
+        if getattr(old.extensions, kind) != getattr(new.extensions, kind):
+            changed.append({"servers": "MCP servers", "styles": "output styles"}.get(kind, kind))
+    if (old.waiting, old.grants) != (new.waiting, new.grants):
+        changed.append("trust")
+    return list(dict.fromkeys(changed))
 
 
 def _plain(key: Key, value: Any) -> Any:
@@ -245,7 +232,7 @@ def _layers(root: Path, flag: str) -> list[Layer]:
         *(Layer(path, root, project=True) for path in dict.fromkeys(projects)),
         Layer(saved.settings_file(), root, saved=True),
         Layer(saved.settings_file(root), root, saved=True),
-        *[flagged] * bool(flag),
+        *([flagged] if flag else []),
         *(Layer(path, root, managed=True) for path in (managed / "managed-settings.json", *drop_ins)),
     ]
 
@@ -291,9 +278,9 @@ def _fingerprint(secret: str) -> str:
     return "fingerprint " + hashlib.sha256(secret.encode()).hexdigest()[:16]
 
 
-def _outside_instructions(root: Path, subfolders: list[str], everything: Policy) -> list[str]:
+def _outside_instructions(root: Path, subfolders: list[str], everything: Criteria) -> list[str]:
     """A grant for each file from outside that the project would bring in, or exclude."""
-    memory = Memory(str(root))
+    state = State(str(root))
     for folder in subfolders:
-        memory.touched.add_folder(folder)
-    return list(Survey(everything, memory).outside)
+        state.touched.add_folder(folder)
+    return list(Survey(everything, state).outside)

@@ -1,5 +1,6 @@
 """What one SKILL.md or command file says."""
 
+import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from kiosk_tui.permissions.rules import parse_rule
 from kiosk_tui.project.disk import FileFault
 from kiosk_tui.project.expansion import shell_commands
 from kiosk_tui.project.fields import Fields, fill, grant_line
-from kiosk_tui.project.files import Section
+from kiosk_tui.project.files import Section, as_list
 from kiosk_tui.project.keys import EFFORTS
 
 
@@ -55,7 +56,7 @@ class Skill:
         """What a project's skill needs trust for; empty if nothing."""
         if not self.project:
             return ""
-        parts: dict[str, object] = {
+        parts = {
             "use, without asking,": self.allowed_tools,
             "run": shell_commands(self),
             "add the hooks": self.hooks and self.hooks.value,
@@ -86,10 +87,10 @@ def _build(fields: Fields, written_names: list[str], paths: tuple[str, ...]) -> 
         names += [name.removeprefix(f"{origin.plugin}:") for name in names]
     if not (description := fields.description()):
         raise FileFault("it is empty, so it is skipped. Write its instructions, or remove it.")
-    if not (bash := fields.text("shell").lower() in ("", "bash")):
-        fields.report(
-            "shell", "its ! commands do not run, because Kiosk has only bash. Rewrite them for bash."
-        )
+    bash = fields.text("shell").lower() in ("", "bash")
+    if not bash:
+        cause = "its ! commands do not run, because Kiosk has only bash. Rewrite them for bash."
+        fields.report("shell", cause)
     return Skill(
         name=names[0],
         description=description,
@@ -125,10 +126,7 @@ def _allowed_tools(fields: Fields) -> tuple[str, ...]:
             fields.report(key, "this field allows nothing as it is spelled. Write allowed-tools.")
         return ()
     origin, allowed = fields.origin, []
-    folders = {
-        "CLAUDE_SKILL_DIR": fields.place.real.rpartition("/")[0],
-        "CLAUDE_PROJECT_DIR": str(origin.root),
-    }
+    folders = {"CLAUDE_SKILL_DIR": os.path.dirname(fields.place.real), "CLAUDE_PROJECT_DIR": str(origin.root)}
     for written in fields.tools(key):
         rule = fill(written, folders | dict(origin.variables))
         try:
@@ -148,16 +146,11 @@ def _arguments(fields: Fields) -> tuple[str, ...]:
 
 
 def _triggers(fields: Fields) -> tuple[Trigger, ...]:
-    value, triggers = fields.data("triggers") or [], []
-    for item in value if isinstance(value, list) else [value]:
-        parts = (
-            {name.lower(): part for name, part in item.items()}
-            if isinstance(item, dict)
-            else {"pattern": item}
-        )
-        pattern, description = (
-            " ".join(str(parts.get(name) or "").split()) for name in ("pattern", "description")
-        )
+    triggers = []
+    for item in as_list(fields.data("triggers") or None):
+        table = item if isinstance(item, dict) else {"pattern": item}
+        parts = {name.lower(): " ".join(str(part or "").split()) for name, part in table.items()}
+        pattern, description = parts.get("pattern", ""), parts.get("description", "")
         if pattern or description:
             triggers.append(Trigger(pattern, description))
         else:

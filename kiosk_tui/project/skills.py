@@ -11,10 +11,11 @@ from kiosk_tui.contracts.text import visible
 from kiosk_tui.project import places
 from kiosk_tui.project.discovery import Finder, launch_folders, own_origins, plugin_origin, project_origins
 from kiosk_tui.project.fields import Origin
-from kiosk_tui.project.files import Files, Plugin, Section
+from kiosk_tui.project.files import Files, MayLeave, Plugin, Section
 from kiosk_tui.project.keys import switch
 from kiosk_tui.project.skill_file import Skill as Skill
 from kiosk_tui.project.skill_file import build_command, build_skill
+from kiosk_tui.project.touched import split_glob
 
 MAX_LISTING = 7500  # bytes: about 3,000 tokens
 
@@ -35,15 +36,14 @@ def read_skills(
     overrides: Sequence[Section],
     subfolders: Sequence[Path] = (),
     *,
-    outside: Callable[[Path], bool],
+    outside: MayLeave,
     permits: Callable[[str], bool] = lambda grant: False,
 ) -> list[Skill]:
     """Best first. No name or alias occurs twice. A project needs trust to override one of the user's."""
     named: dict[str, Skill] = {}
     for origin, group in _groups(files, plugins, subfolders, Finder(files, outside)):
-        subfolder = origin.source == "project" and places.below(
-            os.path.dirname(origin.folder), str(files.root)
-        )
+        folder = os.path.dirname(origin.folder)
+        subfolder = places.below(folder, str(files.root)) if origin.source == "project" else ""
         here: dict[str, Skill] = {}
         for skill in group:
             if subfolder and skill.paths:
@@ -51,14 +51,14 @@ def read_skills(
             if subfolder and skill.name in named:
                 skill = replace(skill, name=f"{subfolder}:{skill.name}")
             if twin := here.get(skill.name):
-                cause = f"{twin.label} is also named {skill.name}. Rename one of them."
-                files.problems.append(visible(f"{skill.label}:1: {cause}"))
+                files.report(skill.label, f"{twin.label} is also named {skill.name}. Rename one of them.")
                 skill = replace(skill, name=skill.aliases[0]) if skill.aliases else skill
             here.setdefault(skill.name, skill)
         for name, skill in here.items():
             named.setdefault(name, skill)
 
-    (states, own_states), taken, skills = _states(files, overrides), set(named), []
+    states, own_states = _states(files, overrides)
+    taken, skills = set(named), []
     for name, skill in named.items():
         if not taken.isdisjoint(skill.aliases):
             skill = replace(skill, aliases=tuple(alias for alias in skill.aliases if alias not in taken))
@@ -95,9 +95,8 @@ def _groups(
 
 def _below(folder: str, pattern: str) -> str:
     escaped = re.sub(r"[][{}*?!\\]", r"\\\g<0>", folder)
-    return (
-        f"{'!' * pattern.startswith('!')}{escaped}/{pattern.removeprefix('!').removeprefix('./').lstrip('/')}"
-    )
+    sign, glob = split_glob(pattern)
+    return f"{sign}{escaped}/{glob}"
 
 
 def _states(files: Files, overrides: Sequence[Section]) -> tuple[dict[str, str], dict[str, str]]:
@@ -106,7 +105,7 @@ def _states(files: Files, overrides: Sequence[Section]) -> tuple[dict[str, str],
     for section in overrides:
         if not isinstance(section.value, dict):
             cause = '"skillOverrides" is skipped. Make it a table of names and states.'
-            files.problems.append(section.problem(cause, "skillOverrides"))
+            files.report(section, cause, "skillOverrides")
             continue
         for name, value in section.value.items():
             word = str(value).strip().lower().replace("_", "-")
@@ -115,7 +114,7 @@ def _states(files: Files, overrides: Sequence[Section]) -> tuple[dict[str, str],
                 own |= {} if section.project else {name: state}
             else:
                 cause = f'the override for "{name}" is skipped. Make it one of {", ".join(_OVERRIDES)}.'
-                files.problems.append(section.problem(cause, name))
+                files.report(section, cause, name)
     return states, own
 
 
@@ -162,17 +161,9 @@ def search(skills: Sequence[Skill], query: str) -> list[Skill]:
     skills = [skill for skill in skills if skill.for_model]
     query = query.strip().casefold().lstrip("/")
     names = [[name.casefold() for name in (skill.name, *skill.aliases)] for skill in skills]
-    texts = [
-        " ".join(
-            [
-                skill.description,
-                skill.when,
-                *(f"{each.pattern} {each.description}" for each in skill.triggers),
-            ]
-        ).casefold()
-        for skill in skills
-    ]
-    scores = [1000.0 * (query in own) for own in names]
+    cues = [[f"{each.pattern} {each.description}" for each in skill.triggers] for skill in skills]
+    texts = [" ".join([s.description, s.when, *own]).casefold() for s, own in zip(skills, cues, strict=True)]
+    scores = [1000.0 if query in own else 0.0 for own in names]
     words = list(dict.fromkeys(re.findall(r"[^\W_]+", query)))[:30]
     for word in words:
         stem = re.compile(r"(?<![a-z0-9])" + re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word))

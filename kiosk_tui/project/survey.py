@@ -47,7 +47,7 @@ class WaitingRule:
 
 
 @dataclass(frozen=True)
-class Policy:
+class Criteria:
     may_read: Callable[[Path], bool]
     permits: Callable[[str], bool]  # given a line as in `Settings.grants`
     excludes: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Document:
     broken: bool = False
 
 
-class Memory:
+class State:
     """What outlasts a survey."""
 
     def __init__(self, root: str) -> None:
@@ -134,7 +134,7 @@ def _rule_names(folder: str) -> list[str]:
     """The Markdown files in a folder, and its subfolders with a slash after them."""
     try:
         with os.scandir(folder) as entries:
-            names = [entry.name + "/" * os.path.isdir(entry) for entry in entries]
+            names = [f"{entry.name}/" if os.path.isdir(entry) else entry.name for entry in entries]
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError:
@@ -143,10 +143,10 @@ def _rule_names(folder: str) -> list[str]:
 
 
 class Survey:
-    def __init__(self, policy: Policy, memory: Memory) -> None:
-        self._root, self._policy, self._memory = memory.root, policy, memory
-        self._ask = memory.disk.ask
-        self._excluded = Scope("/", policy.excludes)
+    def __init__(self, criteria: Criteria, state: State) -> None:
+        self._root, self._criteria, self._state = state.root, criteria, state
+        self._ask = state.disk.ask
+        self._excluded = Scope("/", criteria.excludes)
         self._budget = MAX_PATHS
         self._walked: set[str] = set()
         self._source = self._root  # the folder whose instructions are being read
@@ -157,13 +157,13 @@ class Survey:
         self.faulty: dict[Path, str] = {}  # the real path and the label of each file with a problem
         self.outside: dict[str, str] = {}  # a grant that the project needs: the folder that needs it
         self.folders: set[str] = set()  # where a change to one of these files would show
-        memory.disk.begin()
+        state.disk.begin()
         self._read_own("managed", places.MANAGED)
-        if policy.kinds != "managed-only":
+        if criteria.kinds != "managed-only":
             self._watch(str(claude_folder()))
             self._read_own("your", str(claude_folder()))
             self._read_project()
-        if index := policy.memory_index:
+        if index := criteria.memory_index:
             self._own = "your"
             if real := self._admit(index):
                 self._add(index, real, "the model's memory", self._document(_read_index, index), 0)
@@ -179,17 +179,17 @@ class Survey:
 
     def _read_project(self) -> None:
         above = {folder: self._entries(folder) for folder in lineage(self._root)}
-        kinds = self._policy.kinds
+        kinds = self._criteria.kinds
         has_claude = any(name in CLAUDE_FILES for names in above.values() for name in names)
         agents = kinds == "claude-md-and-agents-md" or (kinds != "claude-md" and not has_claude)
-        worktree, main = self._memory.checkouts
+        worktree, main = self._state.checkouts
         for folder, names in above.items():
             # A worktree inside its main checkout has its own copy of the files.
             if below(worktree, folder) and within(folder, main):
                 twin = self._entries(worktree + folder[len(main) :])
                 names = [name for name in names if name not in twin]
             self._folder(folder, names, agents, "project instructions", "project rule")
-        for folder in self._memory.touched.folders:
+        for folder in self._state.touched.folders:
             if names := self._entries(folder):
                 why = f"{FOR_FOLDER}{self._label(folder)}/"
                 self._folder(folder, names, agents, why, why)
@@ -197,17 +197,17 @@ class Survey:
     def _entries(self, folder: str) -> list[str]:
         """The instruction files and the rules folder that one folder holds, in the order that they load."""
         names = set(self._ask(_present, folder))
-        if not names or folder in self._memory.users_folders:
+        if not names or folder in self._state.users_folders:
             return []
         inner = os.path.join(folder, ".claude")
-        if ".claude" in names and inner not in self._memory.users_folders:
+        if ".claude" in names and inner not in self._state.users_folders:
             self._watch(inner)
             names |= {f".claude/{name}" for name in self._ask(_present, inner)}
         return [name for name in (*CLAUDE_FILES, *AGENTS_FILES, RULES) if name in names]
 
     def _folder(self, folder: str, names: list[str], agents: bool, why: str, why_rule: str) -> None:
         self._source = folder
-        if self._policy.kinds != "claude-md-and-agents-md" and set(names) & set(CLAUDE_FILES):
+        if self._criteria.kinds != "claude-md-and-agents-md" and set(names) & set(CLAUDE_FILES):
             agents = False
         for name in names:
             if name == RULES:
@@ -233,15 +233,15 @@ class Survey:
         real = self._admit(path)
         if real is None or real in self.waiting:
             return
-        memory = self._memory
-        rule = self._document(_read_plain if self._policy.every_rule else _read_rule, path)
+        state = self._state
+        rule = self._document(_read_plain if self._criteria.every_rule else _read_rule, path)
         if rule.broken:
-            rule = memory.last_good.get(real, rule)
+            rule = state.last_good.get(real, rule)
         elif rule.text:
-            memory.last_good[real] = rule
-        if rule.patterns and real in memory.restored:
-            why = memory.restored[real]
-        elif rule.patterns and (match := memory.touched.match(base, rule.patterns)):
+            state.last_good[real] = rule
+        if rule.patterns and real in state.restored:
+            why = state.restored[real]
+        elif rule.patterns and (match := state.touched.match(base, rule.patterns)):
             why = FOR_RULE + self._label(match.rstrip("/"))
         elif rule.patterns:
             self.waiting[real] = WaitingRule(as_path(real), self._label(path), rule.patterns, rule.text)
@@ -291,7 +291,7 @@ class Survey:
         self._watch(os.path.dirname(path))
         if real != path:
             self._watch(os.path.dirname(real))
-        if self._own != "managed" and self._policy.excludes and self._is_excluded(path, real):
+        if self._own != "managed" and self._criteria.excludes and self._is_excluded(path, real):
             return None
         grant = None
         if not self._own and not within(real, self._root) and not within(real, self._source):
@@ -299,9 +299,9 @@ class Survey:
             self.outside[grant] = self._source
         if real in self.files:
             return None
-        if not all(self._policy.may_read(as_path(name)) for name in {path, real}):
+        if not all(self._criteria.may_read(as_path(name)) for name in {path, real}):
             cause = "a permission rule keeps this file from the model. Change the rule to load it."
-        elif grant and not self._policy.permits(grant):
+        elif grant and not self._criteria.permits(grant):
             cause = (
                 "this lies outside the project, so it waits for your trust. "
                 "Start Kiosk again and trust the project when asked, or pass --trust."
@@ -317,12 +317,12 @@ class Survey:
         """A project needs trust to exclude what is not its own."""
         if not self._excluded.first([path, real]):
             return False
-        is_projects = not self._own and any(within(self._source, top) for top in self._memory.checkouts)
-        if is_projects or Scope("/", self._policy.own_excludes).first([path, real]):
+        is_projects = not self._own and any(within(self._source, top) for top in self._state.checkouts)
+        if is_projects or Scope("/", self._criteria.own_excludes).first([path, real]):
             return True
         grant = visible(f"Switch off your instructions in {self._label(path)}")
         self.outside[grant] = self._source
-        return self._policy.permits(grant)
+        return self._criteria.permits(grant)
 
     def _document(self, read: Callable[[str], Document], path: str) -> Document:
         document = self._ask(read, path)
@@ -340,9 +340,8 @@ class Survey:
     def _watch(self, folder: str) -> None:
         """Watch a folder or, until it exists, the nearest one above it."""
         if not self._ask(os.path.isdir, folder):
-            *_, folder = takewhile(
-                lambda each: self._ask(os.path.isdir, each), lineage(os.path.abspath(folder))
-            )
+            above = lineage(os.path.abspath(folder))
+            *_, folder = takewhile(lambda each: self._ask(os.path.isdir, each), above)
         self.folders.add(folder)
 
     def _label(self, path: str) -> str:

@@ -31,10 +31,14 @@ class Scope:
         return next((path for path in paths if path in likely and matches(path[len(self._base) :])), None)
 
 
+def split_glob(pattern: str) -> tuple[str, str]:
+    """The `!` that it may start with, and the rest without a leading `./` or `/`."""
+    return "!" if pattern.startswith("!") else "", pattern.removeprefix("!").removeprefix("./").lstrip("/")
+
+
 def _spellings(pattern: str) -> list[str]:
     """A pattern as a glob from its base. One that ends in a plain name also covers a folder of that name."""
-    sign = "!" if pattern.startswith("!") else ""
-    glob = sign + pattern.removeprefix("!").removeprefix("./").lstrip("/")
+    glob = "".join(split_glob(pattern))
     if glob.endswith("/"):
         return [glob + "**"]
     return [glob] if "*" in glob.rpartition("/")[2] else [glob, glob + "/**"]

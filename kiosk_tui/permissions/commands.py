@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kiosk_tui.contracts.access import Verdict
-from kiosk_tui.contracts.text import short_path
+from kiosk_tui.contracts.text import short_path, shorten
 from kiosk_tui.permissions import files, git_settings
 from kiosk_tui.permissions.parts import WRITES, Part, Span, Touch
 from kiosk_tui.permissions.reach import Reach
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_JUDGED = 10_000  # a longer command asks
 READ_ONLY = "read-only command"
+_OPENS = ("read", "tree", *WRITES)
 
 
 class Command:
@@ -37,16 +38,8 @@ class Command:
             self._parts.append(Part((0, len(text)), "unclear", f"is over {MAX_JUDGED:,} characters"))
         touches = [touch for part in self._parts for touch in part.touches]
         self.written = _tidy(touch.path for touch in touches if touch.use in WRITES)
-        self.named = _tidy(
-            [
-                *(path for part in self._parts for path in part.named),
-                *(
-                    touch.path
-                    for touch in touches
-                    if touch.use in ("read", "tree", *WRITES) and touch.path != cwd
-                ),
-            ]
-        )
+        opened = [touch.path for touch in touches if touch.use in _OPENS and touch.path != cwd]
+        self.named = _tidy([path for part in self._parts for path in part.named] + opened)
         self.read_only = not analysis.moves and all(
             part.kind == "reads" and all(touch.use not in WRITES for touch in part.touches)
             for part in self._parts
@@ -65,7 +58,7 @@ class Command:
             files.restriction(touch.path, policy, writing=touch.use in WRITES)
             for part in self._parts
             for touch in part.touches
-            if touch.path and touch.use in ("read", "tree", *WRITES)
+            if touch.path and touch.use in _OPENS
         )
 
     def findings(self, policy: "Policy") -> list[Verdict]:
@@ -102,24 +95,20 @@ class Command:
                 yield rule.verdict
             elif part.stem and rule.specifier.startswith(part.stem):
                 doubts.append(f"may turn out to match {rule.text}")
-        if part.kind == "unclear" and (
-            limits or (not is_contained and (policy.read_limits or policy.write_limits))
-        ):
+        guards_paths = not is_contained and (policy.read_limits or policy.write_limits)
+        if part.kind == "unclear" and (limits or guards_paths):
             doubts.append(part.why)
         is_free = is_contained or policy.mode == "bypassPermissions"
         if part.repository and policy.agreed is not None and not is_free:
-            top, why = (
-                self._unagreed(part.repository, policy.agreed),
-                "can run programs that git's settings name",
-            )
+            top = self._unagreed(part.repository, policy.agreed)
+            why = "can run programs that git's settings name"
             if top and policy.root.is_relative_to(top):
                 yield Verdict("ask", f"{self._quote(part.span)} {why}; /trust lists them")
             elif top:  # no dialog lists another repository's
                 doubts.append(f"{why} in {short_path(top, policy.root)}")
         if self._is_critical(part, policy):
-            yield Verdict(
-                "ask", f"{self._quote(part.span)} could remove the project, your home or a system folder"
-            )
+            risk = "could remove the project, your home or a system folder"
+            yield Verdict("ask", f"{self._quote(part.span)} {risk}")
         for touch in dict.fromkeys(part.touches):
             for found in reach.check(touch):
                 if isinstance(found, Verdict):
@@ -178,7 +167,7 @@ class Command:
 
     def _quote(self, span: Span) -> str:
         text = " ".join(self._text[span[0] : span[1]][:200].split())
-        return f"`{text if len(text) <= 50 else text[:49] + '…'}`"
+        return f"`{shorten(text, 50)}`"
 
 
 def _tidy(paths: Iterable[Path | None]) -> tuple[Path, ...]:

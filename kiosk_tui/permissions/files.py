@@ -34,7 +34,8 @@ def spellings(path: Path) -> tuple[str, str, str]:
     target = entry
     if entry != str(path) or os.path.islink(entry):
         for _ in range(40):  # at a loop of links, `realpath` leaves the rest unresolved
-            if target == (target := os.path.realpath(target)):
+            earlier, target = target, os.path.realpath(target)
+            if target == earlier:
                 break
     return os.path.normpath(path), entry, target
 
@@ -66,11 +67,8 @@ def permission(path: Path, policy: "Policy", tool: str, *, writing: bool) -> Ver
     if writing and policy.mode == "plan":
         return Verdict("deny", "plan mode changes no files until the plan is approved")
     # A glob could hand `-x` to a program as a flag, and `HEAD` makes git take a folder for a repository.
-    if (
-        inside
-        and policy.mode in ("acceptEdits", "auto")
-        and not re.fullmatch("-.*|HEAD", path.name, re.DOTALL)
-    ):
+    is_risky = re.fullmatch("-.*|HEAD", path.name, re.DOTALL)
+    if inside and policy.mode in ("acceptEdits", "auto") and not is_risky:
         return Verdict("allow", "edits inside the project are accepted")
     tools = ("edit", tool_key(tool)) if writing else ("edit", "read", tool_key(tool))
     rules = [rule for rule in policy.path_allows if rule.tool in tools]

@@ -11,16 +11,8 @@ from kiosk_tui.permissions.parts import Part, Touch, Use, Word, locate
 
 _SELECTORS = ("-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at")
 _PATCH = ("-p", "-u", "-U", "--patch", "--unified", "--word-diff", "--color-words", "--check")
-_NO_PATCH = (
-    "-s",
-    "--no-patch",
-    "--stat",
-    "--shortstat",
-    "--numstat",
-    "--name-only",
-    "--name-status",
-    "--quiet",
-)
+_COUNTS = ("--stat", "--shortstat", "--numstat")
+_NO_PATCH = ("-s", "--no-patch", *_COUNTS, "--name-only", "--name-status", "--quiet")
 _DIFFS = ("diff", "show", "log", "reflog", "stash", "diff-tree", "whatchanged")
 
 

@@ -35,7 +35,7 @@ def programs(folder: Path) -> list[str]:
         return ["Run git, although its settings could not be read in time"]
     own = listed.split("\0")
     fetches = any(re.match(r"extensions\.partialclone|remote\..*\.promisor", entry) for entry in own)
-    grants = [f"Let git run the hook {hook}"] * os.path.isfile(hook)
+    grants = [f"Let git run the hook {hook}"] if os.path.isfile(hook) else []
     for entry in own:
         key, _, value = entry.partition("\n")
         if (_RUNS.fullmatch(key) or (fetches and _FETCHES.fullmatch(key))) and not _HARMLESS.fullmatch(entry):

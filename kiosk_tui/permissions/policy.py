@@ -208,5 +208,5 @@ def _other_tool(access: Access, policy: Policy) -> Verdict:
         wanted = f"WebFetch(domain:{host_of(access)})"
     elif tool in ("skill", "agent"):
         wanted = f"{access.tool}({subject_of(access)}{' *' if tool == 'skill' else ''})"
-    is_narrow = wanted.count("*") == (tool == "skill")
+    is_narrow = wanted.count("*") == (1 if tool == "skill" else 0)  # the name itself holds no wildcard
     return Verdict("ask", f"no rule allows {wanted}", suggestions=(wanted,) if is_narrow else ())

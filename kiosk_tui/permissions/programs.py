@@ -14,6 +14,13 @@ from kiosk_tui.permissions.words import ASSIGNMENT
 MAX_WRAPPERS = 20
 _AROUND_PATH = re.compile(r"^(-[\w-]*=|\w+=|@)|::.*")
 _LIKE_PATH = re.compile(r"[\w./@-]*/[\w-]+\.\w+")
+_USES: dict[str, Use] = {
+    "read": "read",
+    "links": "links",
+    "remove": "remove",
+    "write": "write",
+    "tee": "write",
+}
 
 
 def examine(part: Part, words: list[Word], cwd: Path | None, *, piped: bool) -> None:
@@ -24,9 +31,8 @@ def examine(part: Part, words: list[Word], cwd: Path | None, *, piped: bool) -> 
     for _ in range(MAX_WRAPPERS):
         _spell(part, words)
         if setting := ASSIGNMENT.match(words[0].text):
-            if not (
-                tables.SAFE_SETTING.fullmatch(words[0].text) or (only_assigns and is_scratch(setting[1]))
-            ):
+            is_local = only_assigns and is_scratch(setting[1])
+            if not (is_local or tables.SAFE_SETTING.fullmatch(words[0].text)):
                 part.distrust(f"sets {setting[1]}")
             inner = words[1:]
         else:
@@ -117,11 +123,8 @@ def _program(part: Part, name: str, words: list[Word], cwd: Path | None, *, pipe
     if ASSIGNMENT.match(words[0].text) or name in ("echo", "true", "false", ":"):
         return
     if name == "printf":  # `-v` and `%n` set variables
-        if (
-            not texts
-            or arguments[0].value is None
-            or re.match(r"(?s)-|.*%[^a-km-zA-Z%]*[lhjztL]*n", texts[0])
-        ):
+        template = arguments[0].value if arguments else None
+        if template is None or re.match(r"(?s)-|.*%[^a-km-zA-Z%]*[lhjztL]*n", template):
             part.distrust()
         return
     if unknown and name in {*tables.PROGRAMS, "git", "test", "["}:
@@ -175,9 +178,8 @@ def _find(part: Part, arguments: list[Word], cwd: Path | None) -> None:
             next(rest, None)
         elif not tables.FIND_FLAGS.fullmatch(word.text):
             acts = re.match("-(exec|ok|delete|fprint|fls)", word.text)
-            part.distrust(
-                f"uses `{word.text}`, which is not known to be read-only", "exact" if acts else "runs"
-            )
+            why = f"uses `{word.text}`, which is not known to be read-only"
+            part.distrust(why, "exact" if acts else "runs")
             if acts and acts[1] in ("exec", "ok"):
                 inner = takewhile(lambda word: word.text not in (";", "+"), rest)
                 part.scripts.append(" ".join("$1" if "{}" in word.text else word.raw for word in inner))
@@ -211,14 +213,7 @@ def _listed(part: Part, name: str, arguments: list[Word], cwd: Path | None, *, p
     elif role == "copy":
         _copy(part, name, found, cwd)
     else:
-        uses: dict[str, Use] = {
-            "read": "read",
-            "links": "links",
-            "remove": "remove",
-            "write": "write",
-            "tee": "write",
-        }
-        use = uses.get(role, "list")
+        use = _USES.get(role, "list")
         names = [word.value for word in found.operands[role == "fd" :] if word.text != "-" or use != "read"]
         for file in names or (["."] if use == "list" else []):
             part.touch(use, file, cwd)

@@ -65,7 +65,8 @@ class Reach:
 
     def _walk(self, touch: Touch, folder: str, rules: tuple[Rule, ...]) -> Iterator[Verdict | Doubt]:
         policy, links = self._policy, self.links.setdefault(touch, [])
-        pending, seen, is_suspect = [folder], {folder}, sieve(rules, policy.folders)
+        folders, removes = policy.folders, touch.use == "remove"
+        pending, seen, is_suspect = [folder], {folder}, sieve(rules, folders)
         while pending:
             for entry in entries(pending.pop()):
                 self._entries += 1
@@ -84,9 +85,8 @@ class Reach:
                     seen.add(target)
                 elif touch.only and not any(fnmatchcase(entry.name, name) for name in touch.only):
                     continue
-                if (
-                    follows or (is_suspect(entry.path) and first_covering(rules, entry.path, policy.folders))
-                ) and (limit := files.restriction(Path(entry.path), policy, writing=touch.use == "remove")):
-                    advice = "name narrower paths" + ("" if touch.use == "remove" else ", or use Grep")
+                covered = follows or (is_suspect(entry.path) and first_covering(rules, entry.path, folders))
+                if covered and (limit := files.restriction(Path(entry.path), policy, writing=removes)):
+                    advice = "name narrower paths" + ("" if removes else ", or use Grep")
                     yield replace(limit, reason=f"it reaches {limit.reason}; {advice}")
                     return

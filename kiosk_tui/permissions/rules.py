@@ -126,9 +126,8 @@ def matches_call(rule: Rule, access: Access) -> bool:
     if rule.tool == "webfetch" and rule.specifier.startswith("domain:"):
         return matches_host(rule.specifier.removeprefix("domain:").strip(), host_of(access))
     if rule.tool == "powershell":
-        return _matches_powershell(
-            rule.specifier.lower(), str(access.input.get("command")).lower(), restricts
-        )
+        command = str(access.input.get("command")).lower()
+        return _matches_powershell(rule.specifier.lower(), command, restricts)
     if rule.tool == "skill":
         name = subject_of(access)
         call = f"{name} {access.input.get('args') or ''}".strip()
@@ -142,9 +141,8 @@ def _matches_powershell(pattern: str, command: str, restricts: bool) -> bool:
     if restricts:
         fragments = (" ".join(each.split()) for each in re.split(r"[;|&(){}=\r\n]", command))
         return matches_command(pattern, command.strip(), *fragments)
-    return bool(re.fullmatch(r"[\w ./:=*\\-]+", command, re.ASCII)) and matches_command(
-        pattern, command.strip()
-    )
+    is_plain = bool(re.fullmatch(r"[\w ./:=*\\-]+", command, re.ASCII))
+    return is_plain and matches_command(pattern, command.strip())
 
 
 def subject_of(access: Access) -> str:

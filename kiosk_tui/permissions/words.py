@@ -104,10 +104,8 @@ class Reader:
             if kind == "quote" and not in_document:
                 quoted, text = not quoted, ""
             elif kind in ("code", "pipe"):
-                at, text = (
-                    self._host.substitute(token.span(), self._state),
-                    None if kind == "code" else "/dev/null",
-                )
+                at = self._host.substitute(token.span(), self._state)
+                text = None if kind == "code" else "/dev/null"
             elif kind in ("name", "braced", "derived", "pwd"):
                 text = self._variable("PWD" if kind == "pwd" else token[kind])
                 is_split = not quoted and not re.fullmatch(r"[^\s*?[\\]+", text or "")

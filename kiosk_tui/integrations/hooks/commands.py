@@ -135,9 +135,8 @@ class _Kept:
 
     def add(self, text: str) -> None:
         if self._room >= 0:
-            self._parts.append(
-                text if len(text) <= self._room else f"{text[: self._room]}\n[The rest was cut.]"
-            )
+            kept = text if len(text) <= self._room else f"{text[: self._room]}\n[The rest was cut.]"
+            self._parts.append(kept)
             self._room -= len(text)
 
     @property

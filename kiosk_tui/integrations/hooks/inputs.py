@@ -47,11 +47,10 @@ def _match(matcher: str, name: str) -> Fit:
 
     spellings = [name, "Task"] if name == "Agent" and re.search(r"\bTask\b", matcher) else [name]
     try:
-        return (
-            "yes" if any(regex.search(matcher, each, timeout=MATCH_SECONDS) for each in spellings) else "no"
-        )
+        found = any(regex.search(matcher, each, timeout=MATCH_SECONDS) for each in spellings)
     except (TimeoutError, regex.error):
         return "slow"
+    return "yes" if found else "no"
 
 
 def with_absolute_paths(value: Any, root: Path, name: str = "") -> Any:
@@ -80,21 +79,20 @@ def tool_response(tool: str, input: Json, outcome: Outcome) -> Json:
         return change | {"type": kind, "content": input.get("content")}
     if tool == "Read" and all("text" in block for block in outcome.content):
         lines = re.findall(r"^\d+\|(.*)", text, re.MULTILINE)
-        total = re.search(r"([\d,]+) lines?$", outcome.summary)
         file = {"filePath": path, "content": "\n".join(lines), "numLines": len(lines)}
         file["startLine"] = input.get("offset") or 1
-        file["totalLines"] = int(total[1].replace(",", "")) if total else len(lines)
+        file["totalLines"] = _counted("line", outcome.summary, len(lines))
         return {"type": "text", "file": file}
     if tool in ("Glob", "Grep"):
         lists_files = " in " not in outcome.summary and input.get("output_mode") != "count"
         names = [row for row in text.split("\n") if lists_files and row and not re.fullmatch(r"\[.*\]", row)]
-        files = re.search(r"([\d,]+) files?$", outcome.summary)
-        return {
-            "filenames": names,
-            "numFiles": int(files[1].replace(",", "")) if files else 0,
-            "content": text,
-        }
+        return {"filenames": names, "numFiles": _counted("file", outcome.summary, 0), "content": text}
     return {"status": "completed" if outcome.status == "ok" else outcome.status, "content": outcome.content}
+
+
+def _counted(noun: str, summary: str, default: int) -> int:
+    found = re.search(rf"([\d,]+) {noun}s?$", summary)
+    return int(found[1].replace(",", "")) if found else default
 
 
 def _hunks(diff: str) -> list[Json]:

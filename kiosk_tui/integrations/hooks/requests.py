@@ -40,10 +40,9 @@ async def post(hook: Hook, input: bytes, environment: dict[str, str]) -> Reply:
                 return Reply(None, fault=f"its answer is over {MAX_OUTPUT:,} bytes")
     if response.is_success:
         return Reply(0, decode(bytes(body)))
-    advice = "; redirects are not followed, so give the final URL" * response.is_redirect
-    return Reply(
-        None, stderr=decode(bytes(body)), fault=f"the server answered {response.status_code}{advice}"
-    )
+    advice = "; redirects are not followed, so give the final URL" if response.is_redirect else ""
+    fault = f"the server answered {response.status_code}{advice}"
+    return Reply(None, stderr=decode(bytes(body)), fault=fault)
 
 
 def _client(url: str) -> "httpx2.AsyncClient":

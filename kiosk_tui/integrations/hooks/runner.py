@@ -84,11 +84,12 @@ class Hooks:
                 run = self._run(hook, how, data, cwd)
                 # Nothing runs after SessionEnd, so its hooks are waited for.
                 if hook.background and event != "SessionEnd" and len(self._background) < MAX_BACKGROUND:
-                    self._background.add(task := asyncio.create_task(run))
+                    task = asyncio.create_task(run)
+                    self._background.add(task)
                     task.add_done_callback(self._background.discard)
                 else:
-                    awaited.append(task := group.create_task(run))
-                    self._show_until_done(hook.status or hook.summary, task)
+                    awaited.append(group.create_task(run))
+                    self._show_until_done(hook.status or hook.summary, awaited[-1])
         said = combine([task.result() for task in awaited])
         return replace(said, blocked="") if said.halt and EVENTS[event].prolongs else said
 
@@ -130,7 +131,7 @@ class Hooks:
         if said.decision == "allow" and (reading.fault or how != "yes" or said.halt):
             said = replace(said, decision=None, reason="")
         if hook.background:
-            late = (*said.context, reading.objection * hook.rewake)
+            late = (*said.context, reading.objection if hook.rewake else "")
             self._late.extend([await self._bounded(text) for text in late if text])
             return Said()
         blocked = await self._bounded(said.blocked)

@@ -88,7 +88,8 @@ class Child:
 
     def last_words(self) -> str:
         log = self._log.replace("\r", "").strip()
-        return f" It exited with status {self._status}." * bool(self._status) + f"\n{log}" * bool(log)
+        ending = f" It exited with status {self._status}." if self._status else ""
+        return f"{ending}\n{log}" if log else ending
 
     @asynccontextmanager
     async def running(self, launch: Launch) -> AsyncIterator[None]:

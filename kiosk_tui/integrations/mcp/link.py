@@ -74,9 +74,8 @@ class Link:
         return _plain(await self._client.call_tool(name, input, progress_callback=report))
 
     async def prompt(self, name: str, values: dict[str, str]) -> str:
-        parts = [
-            _plain(message.content) for message in (await self._client.get_prompt(name, values)).messages
-        ]
+        answer = await self._client.get_prompt(name, values)
+        parts = [_plain(message.content) for message in answer.messages]
         parts = [part.get("resource", part) for part in parts]
         return "\n\n".join(str(part.get("text", part.get("uri", "[media left out]"))) for part in parts)
 
@@ -222,7 +221,7 @@ def explain(error: Exception) -> KioskError:
     if isinstance(cause, httpx2.LocalProtocolError):  # and this one a header
         return KioskError('The request cannot be sent. Check its "headers" for odd characters.')
     text = str(cause) if isinstance(cause, mcp.MCPError | oauth.OAuthError) else repr(cause)
-    advice = ' Check its "url", and that it is up.' * isinstance(cause, httpx2.TransportError)
+    advice = ' Check its "url", and that it is up.' if isinstance(cause, httpx2.TransportError) else ""
     return KioskError(f"{capped(text).rstrip('.')}.{advice}")
 
 

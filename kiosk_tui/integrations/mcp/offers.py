@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.text import Json, to_json
+from kiosk_tui.contracts.text import Json, shorten, to_json
 
 MAX_NAME = 64
 MAX_TEXT = 2_048  # characters of a description, or of a server's instructions
@@ -69,8 +69,7 @@ def alias(server: str, name: str) -> str:
 
 
 def capped(text: str | None) -> str:
-    text = (text or "").strip()
-    return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + "…"
+    return shorten((text or "").strip(), MAX_TEXT)
 
 
 def adapt(schema: Any) -> Json:

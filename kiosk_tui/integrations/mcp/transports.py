@@ -38,7 +38,8 @@ async def over_pipes(child: Child) -> AsyncIterator[Any]:
                 message = jsonrpc_message_adapter.validate_json(data, by_name=False)
             except ValueError:
                 child.log(line.decode())
-                if (noise := noise + 1) > MAX_NOISE:
+                noise += 1
+                if noise > MAX_NOISE:
                     raise KioskError("It prints without end, and not in MCP.") from None
                 continue
             noise = 0
@@ -92,9 +93,8 @@ async def stored_auth(launch: Launch) -> oauth.UserAuth:
     store = oauth.FileOAuthStore(make_private(data_folder() / "mcp"), encryption_key=None)
 
     def auth(settings: oauth.ServerSettings) -> oauth.UserAuth:
-        return oauth.OAuthApp("Kiosk", store=store, server_settings={url: settings}).auth(
-            url, user_id="local"
-        )
+        app = oauth.OAuthApp("Kiosk", store=store, server_settings={url: settings})
+        return app.auth(url, user_id="local")
 
     settings = oauth.ServerSettings(scopes=options.get("scopes", "").split() or None)
     if port := options.get("callbackport"):  # the address that was registered for Claude Code

@@ -61,15 +61,9 @@ class Survey:
         policy, settings, home = self.policy, self.policy.sandbox, Path.home()
         secrets = [home / name for names in _CREDENTIALS.split() for name in expand_braces(names)]
         layout: Layout = {Path("/"): "read"}
-        layout |= dict.fromkeys(
-            _real([*secrets, claude_folder(), *policy.protected, *settings.deny_read]), "hide"
-        )
-        shared = (
-            *policy.free_reads,
-            *policy.free_writes,
-            claude_folder() / "skills",
-            claude_folder() / "plugins",
-        )
+        claude = claude_folder()
+        layout |= dict.fromkeys(_real([*secrets, claude, *policy.protected, *settings.deny_read]), "hide")
+        shared = (*policy.free_reads, *policy.free_writes, claude / "skills", claude / "plugins")
         allowed = [path for path in settings.allow_read if path == _resolve(path) and may_read(path, policy)]
         layout |= {path: "read" for path in (*_real(shared), *allowed) if level_of(path, layout) == "hide"}
         # These were resolved when they were granted: one that has since become a link leads elsewhere.
@@ -119,11 +113,8 @@ class Survey:
                 guard = self._guard(entry.path)
                 if guard and (guard != inherited or entry.is_symlink()):
                     found[Path(entry.path)] = guard
-                if (
-                    guard != "hide"
-                    and entry.name not in (".git", *_INSTALLED)
-                    and entry.is_dir(follow_symlinks=False)
-                ):
+                is_searched = guard != "hide" and entry.name not in (".git", *_INSTALLED)
+                if is_searched and entry.is_dir(follow_symlinks=False):
                     below.append(entry.path)
         except PermissionError:  # its owner could open it up again from inside
             return [], {Path(folder): "hide"}
@@ -142,9 +133,8 @@ class Survey:
                 pattern = "" if place.pattern == "**" else place.pattern.removesuffix("/**")
                 if pattern and not any(map(Path(place.base).is_relative_to, policy.folders)):
                     is_wide = Path.home().is_relative_to(place.base)  # too much to search for each command
-                    pattern = (
-                        f"{glob.escape(place.base)}/{pattern.replace('**/', '') if is_wide else pattern}"
-                    )
+                    pattern = pattern.replace("**/", "") if is_wide else pattern
+                    pattern = f"{glob.escape(place.base)}/{pattern}"
                     names = glob.glob(pattern, recursive=True, include_hidden=True)
                 yield from ((Path(name), guard) for name in names if (guard := self._guard(name)))
 

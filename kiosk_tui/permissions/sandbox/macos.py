@@ -51,7 +51,11 @@ def wrap(layout: Layout, settings: SandboxSettings) -> tuple[list[str], list[int
     rules = [(path, _LEVELS[level], "subpath") for path, level in sorted(layout.items())[1:]]
     rules += [(folder, "(deny file-write-unlink {0})", "literal") for folder in pinned(layout)]
     lines = [rule.format(f'({scope} (param "P{n}"))') for n, (_, rule, scope) in enumerate(rules)]
-    lines += [_LOOPBACK] * settings.allow_local_binding + [_UNIX_SOCKETS] * settings.allow_unix_sockets
-    lines += [_PROXY.format(settings.proxy_port)] * bool(settings.proxy_port)
+    network = {
+        _LOOPBACK: settings.allow_local_binding,
+        _UNIX_SOCKETS: settings.allow_unix_sockets,
+        _PROXY.format(settings.proxy_port): settings.proxy_port,
+    }
+    lines += [rule for rule, wanted in network.items() if wanted]
     paths = [f"-DP{n}={path}" for n, (path, _, _) in enumerate(rules)]
     return [_PROGRAM, "-p", "\n".join([_BASE, *lines]), *paths, "--"], []

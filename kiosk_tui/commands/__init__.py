@@ -1,6 +1,6 @@
 """Slash commands, shared by both front ends. Importing a module registers its commands."""
 
-from kiosk_tui.commands import (
+from kiosk_tui.commands import (  # noqa: F401
     access,
     artifacts,
     background,
@@ -12,24 +12,6 @@ from kiosk_tui.commands import (
     rewind,
     scheduling,
     sharing,
-    themes,
     tuning,
     usage,
 )
-
-__all__ = [
-    "access",
-    "artifacts",
-    "background",
-    "context",
-    "conversations",
-    "extensions",
-    "memory",
-    "permissions",
-    "rewind",
-    "scheduling",
-    "sharing",
-    "themes",
-    "tuning",
-    "usage",
-]

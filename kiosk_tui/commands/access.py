@@ -21,7 +21,7 @@ async def login(host: Host, argument: str) -> None:
     way = await host.choose("How should Kiosk reach a model?", _WAYS_ON, _NO_SUBSCRIPTION)
     if way == 2:
         host.leave(for_demo=True)
-    elif way is not None and await (_store_key, _store_server)[way](host):
+    elif (way == 0 and await _store_key(host)) or (way == 1 and await _store_server(host)):
         await _reopen(host)
 
 
@@ -33,10 +33,9 @@ async def trust(host: Host, argument: str) -> None:
     settings, root = host.workbench.settings, host.workbench.options.root
     if settings.blanket_trust or not (settings.grants or settings.agreed):
         title = "Trusted for this run, by --trust" if settings.grants else "Trusted"
-        return host.show(
-            title, "\n".join(settings.grants) or "This project asks for nothing that needs trust."
-        )
-    mark = "New: " * bool(settings.agreed)
+        about = "\n".join(settings.grants) or "This project asks for nothing that needs trust."
+        return host.show(title, about)
+    mark = "New: " if settings.agreed else ""
     lines = [f"• {mark}{grant}" for grant in settings.waiting]
     lines += [f"• {grant}" for grant in settings.grants if grant in settings.agreed]
     # Each choice, and the grants that hold after it if it changes them.
@@ -55,10 +54,8 @@ async def trust(host: Host, argument: str) -> None:
 
 
 async def _store_key(host: Host) -> bool:
-    about = (
-        f"Paste a key from platform.claude.com. Only you can read the file it goes in.\n{_NO_SUBSCRIPTION}"
-    )
-    if not (key := await host.ask("API key", about, secret=True)):
+    about = "Paste a key from platform.claude.com. Only you can read the file it goes in."
+    if not (key := await host.ask("API key", f"{about}\n{_NO_SUBSCRIPTION}", secret=True)):
         return False
     if key.startswith("sk-ant-oat"):
         raise KioskError(f"That is a subscription's token. {_NO_SUBSCRIPTION} Try /login again.")
@@ -71,11 +68,8 @@ async def _store_key(host: Host) -> bool:
 
 async def _store_server(host: Host) -> bool:
     about = "The address of a server that speaks the Messages API."
-    if not (
-        url := await host.ask(
-            "Local server", about, host.workbench.configuration.client.base_url or "http://127.0.0.1:8080"
-        )
-    ):
+    usual = host.workbench.configuration.client.base_url or "http://127.0.0.1:8080"
+    if not (url := await host.ask("Local server", about, usual)):
         return False
     url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1")
     found = await discover(url)

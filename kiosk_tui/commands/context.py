@@ -23,9 +23,8 @@ async def context(host: Host, argument: str) -> None:
     session = host.workbench.session
     window = session.conversation.window
     if argument and argument.lower() != "all":
-        if not (
-            item := next((item for item in window if item.id == argument), None) or window.original(argument)
-        ):
+        item = next((item for item in window if item.id == argument), None) or window.original(argument)
+        if not item:
             raise KioskError(f"No item has the id {argument!r}. `/context all` lists them.")
         return host.show(f"{item.label} · {thousands(item.tokens)} · {item.why}", item.text)
     if host.inspect(expanded=bool(argument)):
@@ -34,11 +33,9 @@ async def context(host: Host, argument: str) -> None:
     rows = [
         (name, thousands(tokens[layer, True] + tokens[layer, False])) for layer, name in LAYER_NAMES.items()
     ]
-    about = "~" * any(not item.exact for item in window)
-    host.show(
-        f"Context {about}{thousands(window.used)} / {thousands(session.room.budget)}",
-        columns(rows + space(session), [1]),
-    )
+    about = "" if all(item.exact for item in window) else "~"
+    title = f"Context {about}{thousands(window.used)} / {thousands(session.room.budget)}"
+    host.show(title, columns(rows + space(session), [1]))
     items = list(window) if argument else sorted(window, key=lambda item: -item.tokens)[:LISTED]
     cached = window.cached_items()
     table = [
@@ -60,11 +57,12 @@ def space(session: Session) -> list[tuple[str, str]]:
 
 
 def size(item: Item) -> str:
-    return "~" * (not item.exact) + thousands(item.tokens)
+    return ("" if item.exact else "~") + thousands(item.tokens)
 
 
 def flags(item: Item, cached: bool) -> str:
-    return ", ".join(filter(None, ("cached" if cached else "not cached", "pinned" * item.pinned, item.state)))
+    words = ("cached" if cached else "not cached", "pinned" if item.pinned else "", item.state)
+    return ", ".join(filter(None, words))
 
 
 def quote(batch: Batch, asker: Asker) -> str:
@@ -85,9 +83,8 @@ def _editing(action: Action, description: str) -> None:
         for id in argument.replace(",", " ").split() or [""]:
             batch.add(id, action)
         await session.conversation.ledger.load_prices()
-        if batch.first_change is None or await host.confirm(
-            f"/{action} {argument}", f"This {quote(batch, session.asker)}."
-        ):
+        about = f"This {quote(batch, session.asker)}."
+        if batch.first_change is None or await host.confirm(f"/{action} {argument}", about):
             session.edit(batch.records())
 
     run.__doc__ = description
@@ -120,16 +117,14 @@ async def summary(host: Host, argument: str) -> None:
     elif verb == "undo":
         if not window.can_undo:
             raise KioskError("Only the latest compaction can be undone. The model can still Recall the rest.")
-        session.edit(
-            [Rebuild(reason="you undid the compaction", undo=True, instructions=session.briefing.afresh())]
-        )
+        instructions = session.briefing.afresh()
+        session.edit([Rebuild(reason="you undid the compaction", undo=True, instructions=instructions)])
         session.settle()
     elif verb != "edit":
         raise KioskError("Use /summary, /summary edit [NEW TEXT] or /summary undo.")
     elif (edited := (given or await host.edit(note)).strip()) and edited != note:
-        session.edit(
-            [Rebuild(reason="you edited the summary", replaced={item.id: wrap_summary(edited)}, how="edited")]
-        )
+        replaced = {item.id: wrap_summary(edited)}
+        session.edit([Rebuild(reason="you edited the summary", replaced=replaced, how="edited")])
 
 
 @command("autocompact", hint="[auto | tokens]")
@@ -144,13 +139,9 @@ async def autocompact(host: Host, argument: str) -> None:
         save_setting("autocompact", wanted)
         await host.workbench.reread_settings()
     room, held = session.room, thousands(session.asker.model.window)
-    how = (
-        "automatic"
-        if not room.wanted
-        else "as you set it"
-        if room.budget == room.wanted
-        else "the most that leaves room for a summary"
-    )
+    how = "automatic"
+    if room.wanted:
+        how = "as you set it" if room.budget == room.wanted else "the most that leaves room for a summary"
     host.show(f"Budget: {thousands(room.budget)} tokens", f"That is {how}. The model holds {held}.")
 
 
@@ -159,9 +150,8 @@ async def btw(host: Host, argument: str) -> None:
     """Ask a side question that never enters the history; alone, show the last answer."""
     session = host.workbench.session
     if argument:
-        message = await session.asker.aside(
-            "side question", prompt("btw").format(question=argument), quiet=True
-        )
+        question = prompt("btw").format(question=argument)
+        message = await session.asker.aside("side question", question, quiet=True)
         session.conversation.record(Aside(question=argument, answer=message.text()))
     if not (aside := session.conversation.last_aside):
         raise KioskError("You have asked no side question yet. Try: /btw what does this flag do?")

@@ -26,13 +26,11 @@ async def hooks(host: Host, argument: str) -> None:
         if (run := runner.runs.get(hook)) and hook not in runner.disabled:
             when = time.strftime("%X", time.localtime(run.time))
             last = f"{when}, {run.seconds:.2f} s: {run.outcome} {opening(run.stderr, 200)}"
-        lines += [
-            f"{index:>2} {hook.event} {hook.matcher} · {hook.source}",
-            f"    {hook.summary}",
-            f"    {last}",
-        ]
+        lines.append(f"{index:>2} {hook.event} {hook.matcher} · {hook.source}")
+        lines += [f"    {hook.summary}", f"    {last}"]
     waiting = len(host.workbench.settings.withheld.hooks) - len(runner.configured)
-    lines += [f"{count(waiting, 'more')} of the project's wait for /trust."] * (waiting > 0)
+    if waiting > 0:
+        lines.append(f"{count(waiting, 'more')} of the project's wait for /trust.")
     host.show("Hooks", "\n".join(lines) or "There are none.")
 
 
@@ -53,38 +51,25 @@ async def mcp(host: Host, argument: str) -> None:
         await servers.sign_in(name, show_url)
     elif verb:
         raise KioskError("Use /mcp, /mcp reconnect [NAME] or /mcp login NAME.")
-    window, rows, notes = (
-        session.conversation.window,
-        [("", "", "", "in the window", "if all loaded", "")],
-        [],
-    )
+    rows, notes = [("", "", "", "in the window", "if all loaded", "")], []
     for name, connection in servers.connections.items():
         origin = f"MCP server {name}"
         tools = [tool for tool in session.toolbox.offered() if tool.origin == origin]
         names = {tool.name for tool in tools}
         held = sum(
             item.tokens
-            for item in window
+            for item in session.conversation.window
             if item.origin == origin or (item.kind == "tool" and item.label in names)
         )
         held += sum(estimate(f"{tool.name}, ") for tool in tools if tool.deferred)
         whole = sum(estimate(to_json(tool.definition()).decode()) for tool in tools)
-        rows.append(
-            (
-                name,
-                connection.state,
-                count(len(tools), "tool"),
-                thousands(held),
-                thousands(whole),
-                connection.server.source,
-            )
-        )
+        figures = (count(len(tools), "tool"), thousands(held), thousands(whole))
+        rows.append((name, connection.state, *figures, connection.server.source))
         notes += [f"{name}: {text}" for text in (connection.error, *connection.problems) if text]
-        notes += [f"{name}: sign in with /mcp login {name}"] * (connection.state == "needs sign-in")
-    waiting = {
-        server.name for server in host.workbench.settings.withheld.servers
-    } - servers.connections.keys()
-    notes += [f"{name} waits for /trust." for name in sorted(waiting)]
+        if connection.state == "needs sign-in":
+            notes.append(f"{name}: sign in with /mcp login {name}")
+    withheld = {server.name for server in host.workbench.settings.withheld.servers}
+    notes += [f"{name} waits for /trust." for name in sorted(withheld - servers.connections.keys())]
     table = (
         columns(rows, [3, 4]) if servers.connections else "None is configured. Add one with: kiosk mcp add"
     )

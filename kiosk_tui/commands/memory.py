@@ -50,21 +50,17 @@ async def init(host: Host, argument: str) -> None:
 def _entries(host: Host) -> list[_Entry]:
     instructions = host.workbench.session.briefing.instructions
     dropped = host.workbench.conversation.window.dropped_files
-    entries = [
-        _Entry(
-            file.path, file.label, "dropped" if str(file.path) in dropped else "loaded", file.why, file.text
-        )
-        for file in instructions.refresh()
-    ]
-    entries += [
-        _Entry(rule.path, rule.label, "waiting", f"for {', '.join(rule.patterns)}", rule.text)
-        for rule in instructions.waiting
-    ]
+    entries = []
+    for file in instructions.refresh():
+        state = "dropped" if str(file.path) in dropped else "loaded"
+        entries.append(_Entry(file.path, file.label, state, file.why, file.text))
+    for rule in instructions.waiting:
+        entries.append(_Entry(rule.path, rule.label, "waiting", f"for {', '.join(rule.patterns)}", rule.text))
     usable = {entry.path for entry in entries}
-    faulty = instructions.faulty.items()
-    return entries + [
-        _Entry(path, label, "broken", "see below") for path, label in faulty if path not in usable
-    ]
+    for path, label in instructions.faulty.items():
+        if path not in usable:
+            entries.append(_Entry(path, label, "broken", "see below"))
+    return entries
 
 
 def _list(host: Host) -> None:
@@ -98,16 +94,15 @@ async def _edit(host: Host, name: str) -> None:
     root, entries = host.workbench.options.root, _entries(host)
     numbered = {str(number): entry for number, entry in enumerate(entries, 1)}
     listed = {entry.path for entry in entries}
-    hides = ", in place of AGENTS.md" * any(entry.label == "AGENTS.md" for entry in entries)
+    hides = ", in place of AGENTS.md" if any(entry.label == "AGENTS.md" for entry in entries) else ""
     for folder, whose in ((root, f"for this project{hides}"), (claude_folder(), "for all your projects")):
         if Path(os.path.realpath(path := folder / "CLAUDE.md")) not in listed:
             entries.append(_Entry(path, short_path(path, root), "new", whose))
     if not (found := [numbered[name]] if name in numbered else _named(entries, name.lower())):
         raise KioskError(f"No instruction file is called {name}. /memory lists them.")
     choices = [Choice(entry.label, f"{entry.state}: {entry.detail}") for entry in found]
-    if (
-        index := 0 if name and len(found) == 1 else await host.choose("Edit which file?", choices)
-    ) is not None:
+    index = 0 if name and len(found) == 1 else await host.choose("Edit which file?", choices)
+    if index is not None:
         make_private(found[index].path.parent)
         await host.edit_file(found[index].path)
         host.workbench.session.briefing.sync()

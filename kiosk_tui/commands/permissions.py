@@ -45,9 +45,8 @@ async def permissions(host: Host, argument: str) -> None:
     rows = [
         (rule.decision, rule.text, "saved by Kiosk" if own in rule.source else rule.source) for rule in rules
     ]
-    host.show(
-        f"Rules, in {gate.policy.mode} mode", f"{columns(rows) or 'There are none.'}\n\n{columns(_HOW)}"
-    )
+    listed = columns(rows) or "There are none."
+    host.show(f"Rules, in {gate.policy.mode} mode", f"{listed}\n\n{columns(_HOW)}")
     if not workbench.settings.trusted:
         host.show("Waiting for /trust", "\n".join(workbench.settings.waiting))
     return None
@@ -79,15 +78,15 @@ async def plan(host: Host, argument: str) -> None:
     planner = session.planner
     if argument.lower() in ("edit", "open"):
         make_private(planner.path.parent)
-        return await host.edit_file(planner.path)
-    if not argument and (text := read_plan(planner.path)):
-        return host.show(f"Plan, in {planner.path}", text, markdown=True)
-    planner.enter()
-    return (
+        await host.edit_file(planner.path)
+    elif argument:
+        planner.enter()
         session.submit(argument)
-        if argument
-        else host.show("Plan mode is on", "Nothing changes until you approve a plan.")
-    )
+    elif text := read_plan(planner.path):
+        host.show(f"Plan, in {planner.path}", text, markdown=True)
+    else:
+        planner.enter()
+        host.show("Plan mode is on", "Nothing changes until you approve a plan.")
 
 
 async def _remove(host: Host, text: str) -> None:
@@ -103,10 +102,10 @@ async def _remove(host: Host, text: str) -> None:
 
 def _explain(host: Host, command: str) -> None:
     session = host.workbench.session
-    verdict = session.gate.judge(
-        Access("Bash", {"command": command}, command=command, cwd=session.runner.workspace.cwd)
-    )
+    access = Access("Bash", {"command": command}, command=command, cwd=session.runner.workspace.cwd)
+    verdict = session.gate.judge(access)
     rows = [("Because", verdict.reason)]
     rows += [("Decided by", command[start:end]) for start, end in verdict.spans]
     rows += [("Would pass with", rule) for rule in verdict.suggestions]
-    host.show(_OUTCOMES[verdict.decision] + ", inside the sandbox" * verdict.contained, columns(rows))
+    where = ", inside the sandbox" if verdict.contained else ""
+    host.show(_OUTCOMES[verdict.decision] + where, columns(rows))

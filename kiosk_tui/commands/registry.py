@@ -120,11 +120,9 @@ def parse(text: str, messages: Collection[str] = ()) -> tuple[Command, str] | No
             return None
         import difflib
 
-        near = "".join(
-            f" Did you mean /{name}?"
-            for name in difflib.get_close_matches(match[1], [*COMMANDS, *messages], 1)
-        )
-        raise KioskError(f"There is no command /{match[1]}.{near} /help lists them.")
+        near = difflib.get_close_matches(match[1], [*COMMANDS, *messages], 1)
+        hint = f" Did you mean /{near[0]}?" if near else ""
+        raise KioskError(f"There is no command /{match[1]}.{hint} /help lists them.")
     return found, match[2] or ""
 
 

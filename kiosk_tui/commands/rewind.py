@@ -28,28 +28,22 @@ _DOUBTS = {
 @command("rewind", "checkpoint", "undo", hint="[N | undo]", during_turn=False)
 async def rewind(host: Host, argument: str) -> None:
     """Go back to before an earlier prompt: the code, the conversation or both."""
-    words = argument.lower().split()
+    session, words = host.workbench.session, argument.lower().split()
     force, scope = "force" in words, next((word for word in words if word in SCOPES), "")
     rest = [word for word in words if word not in ("force", scope)]
     if rest in (["undo"], ["redo"]):
         return await _take_back(host, force)
-    if len(rest) > 1 or not "".join(rest or "1").isdecimal():
+    if len(rest) > 1 or (rest and not rest[0].isdecimal()):
         raise KioskError(_USAGE)
     if not (prompt := await _prompt(host, int(rest[0]) if rest else None)):
         return None
-    way = await host.workbench.session.rewinder.way_back(prompt.n)
-    if not (scope := scope or (await _scope(host, prompt, way) if host.attended else "both")):
-        return None
+    way = await session.rewinder.way_back(prompt.n)
+    scope = scope or (await _scope(host, prompt, way) if host.attended else "both")
     if scope == "summary":
-        return host.workbench.session.occupy(lambda: _summarise(host, prompt, way))
-    if (states := () if scope == "conversation" else await _states(host, way, force)) is None:
-        return None
-    what = {"both": "the code and the conversation"}.get(scope, f"the {scope}")
-    await host.workbench.session.rewinder.go(
-        way, f"Rewound {what} to before “{opening(prompt.text, 50)}”", scope != "code", states
-    )
-    host.workbench.session.settle()
-    return host.draft(prompt.text) if scope != "code" else None
+        session.occupy(lambda: _summarise(host, prompt, way))
+    elif scope:
+        await _restore(host, prompt, way, scope, force)
+    return None
 
 
 @command("diff")
@@ -60,11 +54,9 @@ async def diff(host: Host, argument: str) -> None:
     diffs = await asyncio.to_thread(rewinder.checkpoints.net_diffs, changes)
     for path, hunks in diffs[:MAX_DIFFS]:
         host.show_diff(rewinder.name(path), hunks or "\\ Changed, with no lines to show")
-    more = [rewinder.name(path) for path, _ in diffs[MAX_DIFFS:]]
-    host.show(
-        f"{count(len(diffs), 'file')} changed",
-        "\n".join(more + [f"Not covered: {what}" for what in uncovered]),
-    )
+    lines = [rewinder.name(path) for path, _ in diffs[MAX_DIFFS:]]
+    lines += [f"Not covered: {what}" for what in uncovered]
+    host.show(f"{count(len(diffs), 'file')} changed", "\n".join(lines))
 
 
 async def _prompt(host: Host, back: int | None) -> Prompt | None:
@@ -85,33 +77,40 @@ async def _scope(host: Host, prompt: Prompt, way: Way) -> str:
         lambda: [(rewinder.name(step.path), rewinder.checkpoints.diff(step)) for step in files[:MAX_DIFFS]]
     )
     about = [f"Restoring the code changes {count(len(files), 'file')}."]
-    about += [rewinder.why_left(step) for step in way.having("missing")] + [
-        f"Cannot undo {what}" for what in way.uncovered
-    ]
-    index = await host.choose(
-        f"Before “{opening(prompt.text, 50)}”", list(SCOPES.values()), "\n".join(about), diffs
-    )
+    about += [rewinder.why_left(step) for step in way.having("missing")]
+    about += [f"Cannot undo {what}" for what in way.uncovered]
+    title = f"Before “{opening(prompt.text, 50)}”"
+    index = await host.choose(title, list(SCOPES.values()), "\n".join(about), diffs)
     return "" if index is None else list(SCOPES)[index]
 
 
 async def _states(host: Host, way: Way, force: bool) -> tuple[str, ...] | None:
     """Which steps to take. Those in doubt need the user's word; None if they back out."""
-    states = ["clean"]
+    states, rewinder = ["clean"], host.workbench.session.rewinder
     choices = [Choice("Leave them as they are"), Choice("Restore them too", "/rewind undo brings them back")]
     for state, doubt in _DOUBTS.items():
-        names = [
-            host.workbench.session.rewinder.name(step.path)
-            for step in way.having(state)
-            if not step.is_folder
-        ]
-        choice = int(force)
-        if names and host.attended and not force:
+        names = [rewinder.name(step.path) for step in way.having(state) if not step.is_folder]
+        if force:
+            states.append(state)
+        elif names and host.attended:
             title = f"{count(len(names), 'file')} in doubt"
             if (chosen := await host.choose(title, choices, "\n".join([doubt, *names]))) is None:
                 return None
-            choice = chosen
-        states += [state] * choice
+            if chosen:
+                states.append(state)
     return tuple(states)
+
+
+async def _restore(host: Host, prompt: Prompt, way: Way, scope: str, force: bool) -> None:
+    states = () if scope == "conversation" else await _states(host, way, force)
+    if states is None:
+        return
+    what = "the code and the conversation" if scope == "both" else f"the {scope}"
+    report = f"Rewound {what} to before “{opening(prompt.text, 50)}”"
+    await host.workbench.session.rewinder.go(way, report, scope != "code", states)
+    host.workbench.session.settle()
+    if scope != "code":
+        host.draft(prompt.text)
 
 
 async def _summarise(host: Host, prompt: Prompt, way: Way) -> None:
@@ -120,13 +119,13 @@ async def _summarise(host: Host, prompt: Prompt, way: Way) -> None:
     summary = await session.room.summary(f"cover only what happened from the user's message “{start}” on.")
     gone = [item for item in conversation.window.items if item.n >= prompt.n]
     said = "\n\n".join(part["block"]["text"] for part in carried_messages(gone, session.room.budget))
-    await session.rewinder.go(
-        way, f"Summarised from “{opening(prompt.text, 50)}” on", conversation=True, states=()
-    )
+    report = f"Summarised from “{opening(prompt.text, 50)}” on"
+    await session.rewinder.go(way, report, conversation=True, states=())
     text = f"What came next is summarised. The user wrote:\n{said}\n\nYour note on it:\n{summary}"
     conversation.record(notes.note("summary of later turns", text))
     for part in carried_pins(gone):
-        conversation.record(pin := Attachment(label=part["label"], content=[part["block"]], seen={}))
+        pin = Attachment(label=part["label"], content=[part["block"]], seen={})
+        conversation.record(pin)
         conversation.record(Pins(pinned={f"{pin.n}.0": True}))
     session.settle()
     host.show("", summary, markdown=True)
@@ -135,15 +134,14 @@ async def _summarise(host: Host, prompt: Prompt, way: Way) -> None:
 async def _take_back(host: Host, force: bool) -> None:
     session = host.workbench.session
     timeline = session.conversation.timeline
-    if not timeline.rewinds or not isinstance(
-        last := session.conversation.journal.read(timeline.rewinds[-1]), Rewind
-    ):
+    last = session.conversation.journal.read(timeline.rewinds[-1]) if timeline.rewinds else None
+    if not isinstance(last, Rewind):
         raise KioskError("There is no rewind to take back.")
     way = await session.rewinder.way_back(last.n)
     if (later := sum(n > last.n for n in timeline.prompts())) and not force:
-        files = [session.rewinder.name(step.path) for step in way.steps if not step.is_folder] * bool(
-            last.changes
-        )
+        files = [
+            session.rewinder.name(step.path) for step in way.steps if last.changes and not step.is_folder
+        ]
         about = f"That also takes back the {count(later, 'turn')} since, and changes {', '.join(files) or 'no file'}."
         if not host.attended:
             raise KioskError(f"{about} To go ahead: /rewind undo force")

@@ -1,14 +1,20 @@
-"""The model, its effort and speed, and the settings. A change that costs the cache says so first."""
+"""The model, its effort and speed, and other settings. A change that costs the cache says so first."""
 
 from kiosk_tui.commands.registry import Choice, Host, columns, command
 from kiosk_tui.context import prices
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.text import thousands
+from kiosk_tui.contracts.text import shorten, thousands
 from kiosk_tui.model.catalogue import ALIASES, FAST_MODELS, check_effort, find_model
 from kiosk_tui.project.keys import EFFORTS, KEYS, SECRET_KEYS, fold
 from kiosk_tui.project.output_styles import find_style
 from kiosk_tui.project.saved import save_setting
 from kiosk_tui.store.folders import config_folder
+
+_THEMES = [
+    Choice("dark", "light text on near black"),
+    Choice("light", "dark text on paper white"),
+    Choice("terminal", "your terminal's own colours and background"),
+]
 
 
 @command("model", hint="[name]", during_turn=False)
@@ -24,11 +30,10 @@ async def model(host: Host, argument: str) -> None:
     hooking, switch = host.workbench.session.hooking, {"from_model": asker.model.id, "to_model": new.id}
     if blocked := (await hooking.fire("PreModelSwitch", switch)).blocked:
         raise KioskError(f"A hook kept the model as it is: {blocked}")
-    if new.id == asker.model.id or await _agreed(
-        host, f"Change to {new.name}", new.id, asker.fast and new.fast
-    ):
-        asker.model, asker.fast = new, asker.fast and new.fast
-        await _settle(host, "model", name, f"Model: {new.name}")
+    stays_fast = asker.fast and new.fast
+    if new.id == asker.model.id or await _agreed(host, f"Change to {new.name}", new.id, stays_fast):
+        asker.model, asker.fast = new, stays_fast
+        await _settle(host, f"Model: {new.name}", model=name)
         await hooking.fire("PostModelSwitch", switch)
 
 
@@ -47,13 +52,8 @@ async def effort(host: Host, argument: str) -> None:
     free = level == asker.effort or session.setup.effort_keeps_cache
     if free or await _agreed(host, f"Change the effort to {level}", asker.model.id, asker.fast):
         asker.effort = level
-        # The highest level is too dear to become a default by accident.
-        await _settle(
-            host,
-            "effort" * (level != EFFORTS[-1]),
-            level,
-            f"Effort: {level}" + ", and the cache holds" * free,
-        )
+        saved = {} if level == EFFORTS[-1] else {"effort": level}  # too dear to become a default by accident
+        await _settle(host, f"Effort: {level}{', and the cache holds' if free else ''}", **saved)
 
 
 @command("fast", hint="[on | off]", during_turn=False)
@@ -68,7 +68,17 @@ async def fast(host: Host, argument: str) -> None:
     state = "on" if on else "off"
     if on == asker.fast or await _agreed(host, f"Turn fast mode {state}", asker.model.id, on):
         asker.fast = on
-        await _settle(host, "", "", f"Fast mode is {state}")
+        await _settle(host, f"Fast mode is {state}")
+
+
+@command("theme", hint="[dark | light | terminal]")
+async def theme(host: Host, argument: str) -> None:
+    """Change the colours, now and from now on."""
+    now = host.workbench.settings.values.get("theme") or "dark"
+    if name := argument or await _pick(host, f"Theme: {now}", _THEMES):
+        save_setting("theme", name)
+        await host.workbench.reread_settings()
+        host.show(f"Theme: {host.workbench.settings.values['theme']}", "")
 
 
 @command("config", hint="[key=value]", during_turn=False)
@@ -80,7 +90,7 @@ async def config(host: Host, argument: str) -> None:
     names = {fold(name): key.name for key in KEYS.values() for name in (key.name, key.claude) if name}
     name, group = names.get(fold(given), ""), names.get(fold(given.partition(".")[0]))
     if (key := KEYS.get(name or group or "")) and key.shape != "value":
-        how = ", or use /permissions or /add-dir" * name.startswith("permissions.")
+        how = ", or use /permissions or /add-dir" if name.startswith("permissions.") else ""
         file = config_folder() / "config.toml"
         raise KioskError(f"/config saves single values, and {key.name} holds several. Edit {file}{how}.")
     if not (equals and name):
@@ -94,7 +104,7 @@ async def config(host: Host, argument: str) -> None:
         return await _set_style(host, value)
     if value and name in ("model", "effort"):
         return await {"model": model, "effort": effort}[name](host, value)
-    await _settle(host, name, value or None, f"Saved: {name} = {value}" if value else f"Removed: {name}")
+    await _settle(host, f"Saved: {name} = {value}" if value else f"Removed: {name}", **{name: value or None})
     if name in ("base_url", "endpoint", "api_key_helper", "context_window"):
         host.show("", "It applies from the next start.")
     return None
@@ -106,12 +116,11 @@ async def _set_style(host: Host, name: str) -> None:
     if not (name := name or await _pick(host, f"Output style: {session.setup.style.name}", choices)):
         return
     style, asker = find_style(name, styles), session.asker
-    if style == session.setup.style or await _agreed(
-        host, f"Change the style to {style.name}", asker.model.id, asker.fast
-    ):
+    change = f"Change the style to {style.name}"
+    if style == session.setup.style or await _agreed(host, change, asker.model.id, asker.fast):
         session.setup.style = style
         session.setup.record_prefix()
-        await _settle(host, "output_style", style.name, f"Output style: {style.name}")
+        await _settle(host, f"Output style: {style.name}", output_style=style.name)
 
 
 def _show_settings(host: Host) -> None:
@@ -119,15 +128,13 @@ def _show_settings(host: Host) -> None:
     rows = []
     for name, value in settings.values.items():
         if KEYS[name].shape == "section":
-            value = "(set)" * bool(value)
+            value = "(set)" if value else ""
         elif KEYS[name].shape != "value":  # a table's values can be secrets
             value = ", ".join(
                 str(each[0] if isinstance(each, tuple) else getattr(each, "text", each)) for each in value
             )
         shown = "(set)" if value and name in SECRET_KEYS else str(value or "-")
-        rows.append(
-            (name, shown if len(shown) <= 40 else shown[:39] + "…", ", ".join(settings.sources.get(name, ())))
-        )
+        rows.append((name, shorten(shown, 40), ", ".join(settings.sources.get(name, ()))))
     host.show("Settings", columns(rows))
     if settings.unsupported:
         host.show("Not implemented by Kiosk", columns([(key, file) for file, key in settings.unsupported]))
@@ -144,17 +151,15 @@ async def _agreed(host: Host, change: str, model_id: str, fast: bool) -> bool:
         return True
     await asker.conversation.ledger.load_prices()
     prompt = asker.next_prompt(intact=0)
-    rebuilt, as_it_is = (
-        prices.dollars(prices.cost(model_id, prompt, fast), 3),
-        prices.dollars(asker.price(asker.next_prompt()), 3),
-    )
+    rebuilt = prices.dollars(prices.cost(model_id, prompt, fast), 3)
+    as_it_is = prices.dollars(asker.price(asker.next_prompt()), 3)
     about = f"The cache is warm. This writes {thousands(prompt.prompt)} tokens to it again: {rebuilt}, not {as_it_is}."
     return await host.confirm(f"{change}?", about)
 
 
-async def _settle(host: Host, setting: str, value: object, outcome: str) -> None:
+async def _settle(host: Host, outcome: str, **saved: object) -> None:
     host.workbench.session.setup.record_model()
-    if setting:
-        save_setting(setting, value)
+    for name, value in saved.items():
+        save_setting(name, value)
         await host.workbench.reread_settings()
     host.show(outcome, "")

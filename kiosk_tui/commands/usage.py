@@ -12,6 +12,7 @@ from kiosk_tui.contracts.text import count, thousands
 
 BILLING = "https://platform.claude.com/settings/billing"
 FLAGGED_SHARE = 0.1
+_FIGURES = ("input", "output", "cache read", "cache write", "cost")
 _PERIODS = {"d": ("24 hours", 86_400), "w": ("7 days", 7 * 86_400)}
 
 
@@ -42,9 +43,7 @@ def countdown(ledger: Ledger) -> str:
 
 def _conversation(ledger: Ledger) -> str:
     bill = ledger.bill
-    rows: list[tuple[str, ...]] = [
-        ("This conversation", "input", "output", "cache read", "cache write", "cost")
-    ]
+    rows: list[tuple[str, ...]] = [("This conversation", *_FIGURES)]
     for name, account in bill.accounts.items():
         tokens = account.tokens
         figures = map(thousands, (tokens.input, tokens.output, tokens.read, tokens.written))
@@ -55,20 +54,18 @@ def _conversation(ledger: Ledger) -> str:
         ("Estimated cost", f"{dollars(bill.cost)} for {count(bill.requests, 'request')}"),
         ("API time", f"{bill.seconds:.1f} s"),
         ("Prompt cache (main)", cache),
-        *(
-            ("Last miss", f"{thousands(miss.tokens)} tokens, because {miss.cause}")
-            for miss in ledger.misses[-1:]
-        ),
     ]
+    for miss in ledger.misses[-1:]:
+        facts.append(("Last miss", f"{thousands(miss.tokens)} tokens, because {miss.cause}"))
     return f"{columns(rows, range(1, 6))}\n\n{columns(facts)}"
 
 
 def _period(name: str, seconds: int) -> str:
     spending = spending_since(time.time() - seconds)
-    unpriced = f", and {count(spending.unpriced, 'request')} of unknown price" * bool(spending.unpriced)
+    unpriced = f", and {count(spending.unpriced, 'request')} of unknown price" if spending.unpriced else ""
     rows = []
     for what, cost in sorted(spending.by_origin.items(), key=lambda each: -each[1])[:12]:
         share = cost / (spending.cost or 1)
-        flag = "▲ over 10%" * (share > FLAGGED_SHARE and what != "conversation")
+        flag = "▲ over 10%" if share > FLAGGED_SHARE and what != "conversation" else ""
         rows.append((f"  {what}", dollars(cost), f"{share:.0%}", flag))
     return f"Last {name}, all projects: {dollars(spending.cost)}{unpriced}\n{columns(rows, [1, 2])}".strip()

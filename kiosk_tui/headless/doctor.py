@@ -31,6 +31,11 @@ class Found(NamedTuple):
     tokens: int = 0  # that it takes in the window when it is in force
     why: str = ""  # a tool is not offered
 
+    @property
+    def row(self) -> tuple[str, ...]:
+        tokens = thousands(self.tokens) if self.tokens else ""
+        return self.kind, opening(self.name, 44), tokens, self.state, self.path or self.why
+
 
 def main(arguments: list[str], root: Path) -> int:
     parser = argparse.ArgumentParser(prog="kiosk doctor", description=__doc__)
@@ -43,7 +48,7 @@ def main(arguments: list[str], root: Path) -> int:
     instructions.configure(settings)
     found = [
         *_settings(settings),
-        *_instructions(instructions, root),
+        *_instructions(instructions),
         *_extensions(settings, root),
         *_tools(settings, root),
     ]
@@ -56,62 +61,34 @@ def main(arguments: list[str], root: Path) -> int:
         }
         print(to_json(report).decode())
     else:
-        rows = [
-            (
-                each.kind,
-                opening(each.name, 44),
-                thousands(each.tokens) * bool(each.tokens),
-                each.state,
-                each.path or each.why,
-            )
-            for each in found
-        ]
-        print(
-            visible(
-                "\n".join(
-                    [
-                        columns([("KIND", "NAME", "TOKENS", "STATE", "FILE"), *rows], [2]),
-                        "",
-                        count(len(problems), "problem"),
-                        *problems,
-                    ]
-                )
-            )
-        )
-    return int(bool(problems))
+        table = columns([("KIND", "NAME", "TOKENS", "STATE", "FILE"), *(each.row for each in found)], [2])
+        print(visible("\n".join([table, "", count(len(problems), "problem"), *problems])))
+    return 1 if problems else 0
 
 
 def _located(problem: str) -> Json:
-    place = re.match(r"(.+?):(\d+): (.*)", problem, re.DOTALL)
-    return (
-        {"file": place[1], "line": int(place[2]), "message": place[3]}
-        if place
-        else {"file": None, "line": None, "message": problem}
-    )
+    if place := re.match(r"(.+?):(\d+): (.*)", problem, re.DOTALL):
+        return {"file": place[1], "line": int(place[2]), "message": place[3]}
+    return {"file": None, "line": None, "message": problem}
 
 
 def _settings(settings: Settings) -> Iterator[Found]:
     for name, sources in settings.sources.items():
         yield from (Found("setting", name, source, "read") for source in sources)
     yield from (Found("setting", name, file, "not implemented") for file, name in settings.unsupported)
-    yield from (
-        Found("permission", f"{rule.decision} {rule.text}", rule.source, "in force")
-        for rule in settings.rules
-    )
-    yield from (
-        Found("grant", grant, "", "trusted" if settings.permits(grant) else UNTRUSTED)
-        for grant in settings.grants
-    )
+    for rule in settings.rules:
+        yield Found("permission", f"{rule.decision} {rule.text}", rule.source, "in force")
+    for grant in settings.grants:
+        yield Found("grant", grant, "", "trusted" if settings.permits(grant) else UNTRUSTED)
 
 
-def _instructions(instructions: Instructions, root: Path) -> Iterator[Found]:
+def _instructions(instructions: Instructions) -> Iterator[Found]:
     for file in instructions.refresh():
         kind = "memory" if "memory" in file.why else "rule" if "/rules/" in file.label else "instructions"
         yield Found(kind, file.path.name, file.label, f"loaded: {file.why}", estimate(file.text))
     for rule in instructions.waiting:
-        yield Found(
-            "rule", rule.path.name, rule.label, f"waits for {', '.join(rule.patterns)}", estimate(rule.text)
-        )
+        state = f"waits for {', '.join(rule.patterns)}"
+        yield Found("rule", rule.path.name, rule.label, state, estimate(rule.text))
 
 
 def _tools(settings: Settings, root: Path) -> Iterator[Found]:
@@ -140,30 +117,18 @@ def _extensions(settings: Settings, root: Path) -> Iterator[Found]:
         who = "listed" if skill.for_model else "for the user only" if skill.for_user else "off"
         kind = "skill" if skill.path.name.lower() == "skill.md" else "command"
         body = f"{who}; {thousands(estimate(skill.body))} more when loaded"
-        yield Found(
-            kind,
-            skill.name,
-            skill.label,
-            state(skill.grant, body),
-            estimate(listing([skill], lambda _: True)),
-        )
+        line = listing([skill], lambda _: True)
+        yield Found(kind, skill.name, skill.label, state(skill.grant, body), estimate(line))
     for agent in everything.agents:
-        yield Found(
-            "agent",
-            agent.name,
-            agent.label,
-            state(agent.grant, "listed"),
-            estimate(opening(agent.description, 250)),
-        )
+        line = opening(agent.description, 250)
+        yield Found("agent", agent.name, agent.label, state(agent.grant, "listed"), estimate(line))
     for hook in everything.hooks:
         yield Found("hook", f"{hook.event} {hook.summary}", hook.source, state(hook.grant, "active"))
     for server in everything.servers:
         yield Found("mcp", server.name, server.source, state(server.grant, f"configured: {server.summary}"))
     for style in settings.extensions.styles.values():
-        active = style.name.lower() == (settings.output_style or "default").lower()
-        yield Found(
-            "style", style.name, style.label, "active" if active else "available", estimate(style.text)
-        )
+        use = "active" if style.name.lower() == (settings.output_style or "default").lower() else "available"
+        yield Found("style", style.name, style.label, use, estimate(style.text))
     for path in saved_workflows(root):
         usable = "available" if path.suffix.lower() == ".py" else "not supported: rewrite it in Python"
         yield Found("workflow", path.stem, short_path(path, root), usable)

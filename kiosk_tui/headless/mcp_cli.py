@@ -71,9 +71,8 @@ def _entry(options: argparse.Namespace) -> Json:
     if kind != "stdio" and (env or rest):
         raise KioskError('A server at a URL takes no -e and no arguments. Use -H "NAME: VALUE".')
     entry = {"type": kind, "command" if kind == "stdio" else "url": target}
-    return entry | {
-        key: value for key, value in (("args", rest), ("env", env), ("headers", headers)) if value
-    }
+    optional = {"args": rest, "env": env, "headers": headers}
+    return entry | {key: value for key, value in optional.items() if value}
 
 
 def _pairs(texts: list[str], separator: str, flag: str) -> dict[str, str]:
@@ -104,10 +103,10 @@ def _list(options: argparse.Namespace, root: Path) -> None:
     for server in servers:
         waits = server.grant in untrusted
         note = ", needs trust" if waits else ", shadowed" if server.name in in_use else ""
-        in_use |= set() if waits else {server.name}
-        print(
-            visible(f"{server.name}: {server.summary} ({server.type}, {server.scope}, {server.source}{note})")
-        )
+        if not waits:
+            in_use.add(server.name)
+        about = f"{server.type}, {server.scope}, {server.source}{note}"
+        print(visible(f"{server.name}: {server.summary} ({about})"))
     if not servers:
         print("No MCP server is configured. Add one with `kiosk mcp add`.")
 
@@ -115,9 +114,8 @@ def _list(options: argparse.Namespace, root: Path) -> None:
 def _configured(root: Path) -> tuple[list[Server], set[str]]:
     """The servers, and those of their grants that the user has not agreed to."""
     settings, files = load_settings(root), Files(root)
-    servers = read_servers(
-        files, settings.sections, read_plugins(files, settings.sections("plugins"), ()), ()
-    )
+    plugins = read_plugins(files, settings.sections("plugins"), ())
+    servers = read_servers(files, settings.sections, plugins, ())
     for problem in (*settings.problems, *files.problems):
         print(problem, file=sys.stderr)
     return servers, {server.grant for server in servers} - {"", *saved.load_trust(root)[0]}

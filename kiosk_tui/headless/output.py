@@ -89,7 +89,8 @@ class Output:
             case Rebuild() if not self._replies:
                 self.answer = f"Context rebuilt: {event.reason}"
             case Notice():
-                self._errors += [event.text] * (event.level == "error")
+                if event.level == "error":
+                    self._errors.append(event.text)
                 warn(event.text)
             case TurnEnded():
                 self.ending = event.ending
@@ -100,14 +101,13 @@ class Output:
                 self.lost = _print(visible(self.answer) if sys.stdout.isatty() else self.answer, sys.stdout)
             return
         spent = self._session.conversation.ledger.since(self._before)
-        outcome: Json = (
-            {"result": self.answer} if self.ending == "done" else {"errors": self._errors or [self.ending]}
-        )
+        done = self.ending == "done"
+        outcome: Json = {"result": self.answer} if done else {"errors": self._errors or [self.ending]}
         self._line(
             always=True,
             type="result",
             subtype=_SUBTYPES.get(self.ending, "error_during_execution"),
-            is_error=self.ending != "done",
+            is_error=not done,
             **outcome,
             num_turns=self._replies,
             duration_ms=round(1000 * (time.monotonic() - self._started)),
@@ -134,10 +134,8 @@ class Output:
     def _result(self, result: Result) -> None:
         if result.status == "denied":
             warn(f"denied {result.tool} {result.target} ({result.verdict})")
-            input = self._inputs.get(result.call_id)
-            self._denials.append(
-                {"tool_name": result.tool, "tool_use_id": result.call_id, "tool_input": input}
-            )
+            denial = {"tool_name": result.tool, "tool_use_id": result.call_id}
+            self._denials.append({**denial, "tool_input": self._inputs.get(result.call_id)})
         elif self._verbose and self._format == "text":
             warn(f"{result.tool} {result.target}: {result.summary}")
         block = result_block(result.call_id, result.content, result.status != "ok")

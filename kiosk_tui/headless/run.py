@@ -156,9 +156,8 @@ def run_headless(options: Options, format: str, verbose: bool) -> int:
 def _prompt(options: Options) -> str:
     prompt = "\n\n".join(filter(str.strip, (options.prompt, _standard_input(patient=not options.prompt))))
     if not prompt:
-        hint = " It goes before --allowedTools and --disallowedTools." * bool(
-            options.allowed or options.disallowed
-        )
+        has_rules = options.allowed or options.disallowed
+        hint = " It goes before --allowedTools and --disallowedTools." if has_rules else ""
         raise KioskError(f'Give a prompt: kiosk -p "PROMPT", or on standard input.{hint}')
     return prompt
 

@@ -39,11 +39,12 @@ class HeadlessHost:
             stored = self.workbench.requested()
             await self.workbench.load()
             servers = self.workbench.configuration.servers
-            is_message = prompt.split()[0].removeprefix("/") not in COMMANDS
+            first = prompt.split()[0].lower()
+            is_message = not (first.startswith("/") and first[1:] in COMMANDS)
             if is_message:  # the slowest step, so it starts first
                 connecting = asyncio.create_task(self.workbench.configuration.client.connected())
             await self.open(stored)
-            if is_message or prompt.startswith(("/mcp", "/context")):
+            if is_message or first in ("/mcp", "/context"):
                 await servers.settled(SERVER_PATIENCE)  # there is no later turn for a slow one to join
                 await asyncio.sleep(0)
             command = parse(prompt, self.workbench.session.inbox.commands())

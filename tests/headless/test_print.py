@@ -34,7 +34,7 @@ def test_text_prints_only_the_answer_and_can_be_continued(serve, run):
     assert (done.returncode, done.stdout, done.stderr) == (0, "The answer.\n", "")
     assert "Explain\\n\\npiped text" in sent(server.exchanges[0])
     assert server.exchanges[0].request["system"][-1]["text"] == "Be terse."
-    assert run(server, "-c", "-p", input="more").stdout == "Done.\n"
+    assert run(server, "-c", "-p", input="help me more").stdout == "Done.\n"  # a message, though /help exists
     assert_cache_held(server)
 
 

@@ -1,4 +1,4 @@
-"""The project's files that hooks and servers run, outside the sandbox and with no prompt."""
+"""The project's files that hooks, servers and the status line run, outside the sandbox and with no prompt."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ def scripts(settings: Settings, root: Path) -> frozenset[str]:
     texts = [text for hook in hooks if hook.type == "command" for text in (hook.target, *(hook.args or ()))]
     servers = extensions.servers + [each.process for each in extensions.language_servers]
     texts += [text for server in servers for text in server.command]
-    texts.append(settings.values.get("api_key_helper") or "")
+    texts += [settings.values.get(key) or "" for key in ("api_key_helper", "status_line.command")]
     # Whatever a variable holds, a path after it is tried from each folder that it could stand for.
     bases = [root, Path.home(), *(plugin.root for plugin in extensions.plugins)]
     words = {word for text in texts for word in _words(_VARIABLE.sub("", text)) if word.isprintable()}

@@ -30,7 +30,7 @@ async def hooks(host: Host, argument: str) -> None:
         lines += [f"    {hook.summary}", f"    {last}"]
     waiting = len(host.workbench.settings.withheld.hooks) - len(runner.configured)
     if waiting > 0:
-        lines.append(f"{count(waiting, 'more')} of the project's wait for /trust.")
+        lines.append(f"{waiting} more of the project's hooks, waiting for /trust.")
     host.show("Hooks", "\n".join(lines) or "There are none.")
 
 

@@ -133,7 +133,7 @@ def _show_settings(host: Host) -> None:
             value = ", ".join(
                 str(each[0] if isinstance(each, tuple) else getattr(each, "text", each)) for each in value
             )
-        shown = "(set)" if value and name in SECRET_KEYS else str(value or "-")
+        shown = "(set)" if value and name in SECRET_KEYS else "-" if value in (None, "") else str(value)
         rows.append((name, shorten(shown, 40), ", ".join(settings.sources.get(name, ()))))
     host.show("Settings", columns(rows))
     if settings.unsupported:

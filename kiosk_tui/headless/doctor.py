@@ -18,6 +18,7 @@ from kiosk_tui.permissions.policy import Policy, may_read
 from kiosk_tui.project.instructions import Instructions
 from kiosk_tui.project.settings import Settings, load_settings
 from kiosk_tui.project.skills import listing
+from kiosk_tui.project.survey import MEMORY
 from kiosk_tui.tools.workflow import saved_workflows
 
 UNTRUSTED = "waits for trust"
@@ -84,7 +85,7 @@ def _settings(settings: Settings) -> Iterator[Found]:
 
 def _instructions(instructions: Instructions) -> Iterator[Found]:
     for file in instructions.refresh():
-        kind = "memory" if "memory" in file.why else "rule" if "/rules/" in file.label else "instructions"
+        kind = "memory" if file.why == MEMORY else "rule" if "/rules/" in file.label else "instructions"
         yield Found(kind, file.path.name, file.label, f"loaded: {file.why}", estimate(file.text))
     for rule in instructions.waiting:
         state = f"waits for {', '.join(rule.patterns)}"

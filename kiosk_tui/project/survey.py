@@ -22,6 +22,7 @@ MAX_PATHS = 2000  # files, imports and rule folders together
 MAX_HOPS = 4
 FOR_RULE = "rule for "
 FOR_FOLDER = "instructions for "
+MEMORY = "the model's memory"
 
 CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
@@ -166,7 +167,7 @@ class Survey:
         if index := criteria.memory_index:
             self._own = "your"
             if real := self._admit(index):
-                self._add(index, real, "the model's memory", self._document(_read_index, index), 0)
+                self._add(index, real, MEMORY, self._document(_read_index, index), 0)
 
     def _read_own(self, whose: str, folder: str) -> None:
         self._own = whose

@@ -31,3 +31,12 @@ def test_it_lists_what_it_finds_and_each_problem_and_runs_nothing(root, capsys):
     ]
     doctor.main(["--trust"], root)
     assert "1 problem\n" in capsys.readouterr().out and not (root / "ran").exists()
+
+
+def test_a_file_is_not_taken_for_the_models_memory_by_its_importers_name(root, capsys):
+    write(root, "CLAUDE.md", "@memory.md")
+    write(root, "memory.md", "@heap.md")
+    write(root, "heap.md", "Free what you allocate.")
+    doctor.main(["--json"], root)
+    kinds = {each["name"]: each["kind"] for each in json.loads(capsys.readouterr().out)["found"]}
+    assert kinds["heap.md"] == "instructions"

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.text import Json, count, text_block
 from kiosk_tui.contracts.tool import Outcome, Progress, Tool, ToolError, Workspace
 from kiosk_tui.integrations.lsp import Client, LanguageServers, path_of
+from kiosk_tui.project.files import as_list
 from kiosk_tui.tools.diagnostics import catch_up, text_on_disk
 from kiosk_tui.tools.paths import locate, shown
 from kiosk_tui.tools.schema import STRING, inputs
@@ -57,9 +57,9 @@ class LSP(Tool):
         async with client.turn:
             await catch_up(client)
             client.show(path, text)
-            found = _listed(await client.request(_METHODS[operation], params))
+            found = as_list(await client.request(_METHODS[operation], params))
             if operation.endswith("Calls") and found:
-                found = _listed(await client.request(f"callHierarchy/{operation}", {"item": found[0]}))
+                found = as_list(await client.request(f"callHierarchy/{operation}", {"item": found[0]}))
             if operation == "hover" and found:
                 return Outcome([text_block(await self._hover(client, params, found[0]))], operation)
         rows = await asyncio.to_thread(self._rows, found, path)
@@ -71,11 +71,11 @@ class LSP(Tool):
     async def _hover(self, client: Client, params: Json, hover: Json) -> str:
         """It quotes the definition, wherever that is."""
         if (await client.ready()).get("definitionProvider"):
-            defined = _listed(await client.request(_METHODS["goToDefinition"], params))
+            defined = as_list(await client.request(_METHODS["goToDefinition"], params))
             if not all(self.workspace.may_read(place[0]) for place in _places(defined, Path())):
                 raise ToolError("That is defined in a file that a permission rule keeps from you.")
         return "\n".join(
-            each if isinstance(each, str) else each["value"] for each in _listed(hover["contents"])
+            each if isinstance(each, str) else each["value"] for each in as_list(hover["contents"])
         )
 
     def _rows(self, found: list[Json], asked: Path) -> list[str]:
@@ -93,10 +93,6 @@ class LSP(Tool):
             place = f"{shown(path, root)}:{start['line'] + 1}:{(column or start['character']) + 1}"
             rows.append(f"{place}: {name}{' | ' * bool(name and line)}{line.strip()[:160]}")
         return rows
-
-
-def _listed(result: Any) -> list[Any]:
-    return result if isinstance(result, list) else [result] * bool(result)
 
 
 def _params(input: Json, path: Path, text: str) -> Json:

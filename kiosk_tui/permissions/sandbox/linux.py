@@ -7,6 +7,7 @@ import shutil
 import socket
 import struct
 import sys
+import tempfile
 from pathlib import Path
 
 from kiosk_tui.permissions.sandbox.settings import Layout, SandboxSettings, pinned
@@ -77,7 +78,7 @@ def wrap(layout: Layout, settings: SandboxSettings) -> tuple[list[str], list[int
         elif os.path.exists(path):
             mounts += ["--ro-bind", os.devnull, str(path)]  # without device access, so opening it fails
     options = b"".join(os.fsencode(word) + b"\0" for word in (*mounts, *locks, *_ISOLATION.split()))
-    descriptors = [_in_memory(options), _in_memory(_socket_filter(settings.allow_unix_sockets))]
+    descriptors = [_unnamed_file(options), _unnamed_file(_socket_filter(settings.allow_unix_sockets))]
     return [_program(), "--args", str(descriptors[0]), "--seccomp", str(descriptors[1]), "--"], descriptors
 
 
@@ -85,10 +86,11 @@ def _program() -> str:
     return shutil.which("bwrap", path=f"{_FOLDERS}:{Path.home()}/.nix-profile/bin") or ""
 
 
-def _in_memory(data: bytes) -> int:
-    descriptor = os.memfd_create("sandbox")
-    os.pwrite(descriptor, data, 0)
-    return descriptor
+def _unnamed_file(data: bytes) -> int:
+    """Some builds of Python, conda-forge's among them, have no `os.memfd_create`."""
+    with tempfile.TemporaryFile() as file:
+        os.pwrite(file.fileno(), data, 0)
+        return os.dup(file.fileno())
 
 
 def _socket_filter(allows_unix: bool) -> bytes:

@@ -11,17 +11,17 @@ _MARKS = {"pending": ("○", "muted"), "in_progress": ("●", "accent"), "comple
 
 
 class ChecklistPane(LinesView):
-    def __init__(self, palette: Palette, workbench: Workbench) -> None:
+    def __init__(self, palette: Palette, workbench: Workbench, keys: dict[str, str]) -> None:
         super().__init__(palette, "checklist")
-        self._workbench = workbench
+        self._workbench, self._keys = workbench, keys
         self._whole = False
 
     def toggle(self) -> None:
         self._whole = not self._whole
 
-    def fit_height(self, crowded: bool) -> None:
-        """It gives way to a prompt, which must never be pushed out of sight."""
-        wanted = not crowded and (self._whole or self._workbench.conversation.checklist.open)
+    def fit_height(self, asking: bool, beside: bool) -> None:
+        """It gives way to a prompt, which must never be pushed out of sight, and unasked to a pane."""
+        wanted = not asking and (self._whole or (not beside and self._workbench.conversation.checklist.open))
         self.set_height(len(self.draw(80, 0)) if wanted else 0)
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -32,12 +32,19 @@ class ChecklistPane(LinesView):
             room = max(1, self.screen.size.height * 2 // 3 - 4)
             first = max(0, min(tasks.index(open[0]) if open else len(tasks), len(tasks) - room))
             shown = tasks[first : first + room]
-        rows = [fit(self._row(task), width - 4) for task in shown] or [[("No tasks yet.", palette.muted)]]
-        title = [("Tasks", palette.bold), (f"  {len(tasks) - len(open)} of {len(tasks)} done", palette.muted)]
+        rows = [fit(self._row(task), width - 4) for task in shown] or [[("Nothing yet.", palette.muted)]]
+        title = [
+            ("Checklist", palette.bold),
+            (f"  {len(tasks) - len(open)} of {len(tasks)} done", palette.muted),
+        ]
         more = len(tasks) - len(shown)
         hint = f"less ({more} do not fit)" if more else "less"
         return box(
-            title, rows, key_hints(palette, ("ctrl+t", hint if self._whole else "all")), width, palette.faint
+            title,
+            rows,
+            key_hints(palette, (self._keys["checklist"], hint if self._whole else "all")),
+            width,
+            palette.faint,
         )
 
     def _row(self, task: Task) -> Line:

@@ -10,12 +10,12 @@ from textual.app import ComposeResult
 from textual.screen import ModalScreen
 
 from kiosk_tui.commands.registry import Choice
-from kiosk_tui.ui.approval import QUIET_SECONDS
 from kiosk_tui.ui.draft import Draft
 from kiosk_tui.ui.draw.entries import Entry, Plain
 from kiosk_tui.ui.draw.lines import PLAIN, Line, box, key_hints, pad, rule, spread, wrap
-from kiosk_tui.ui.draw.scroll import Scroll
-from kiosk_tui.ui.pointer import clicked_key
+from kiosk_tui.ui.draw.scroll import PAGES, STEPS, Scroll
+from kiosk_tui.ui.prompt import QUIET_SECONDS
+from kiosk_tui.ui.query import edited
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
@@ -39,7 +39,6 @@ class Dialog(ModalScreen[Value | None]):
         self._about.show([Plain(about, words=True)] if about else [])
         self._view = _DialogView(self)
         self._opened = time.monotonic()
-        self._drawn: list[Line] = []
         self._controls_top = 0
 
     def add(self, entries: Sequence[Entry]) -> None:
@@ -51,12 +50,10 @@ class Dialog(ModalScreen[Value | None]):
 
     def press(self, event: events.Key) -> None:
         """A key that the dialog has no use for itself."""
-        if event.key == "backspace":
-            self.typed = self.typed[:-1]
-        elif event.key == "ctrl+u":
-            self.typed = ""
-        elif event.is_printable:
-            self.typed += event.character or ""
+        self.type(event)
+
+    def type(self, event: events.Key | events.Paste) -> None:
+        self.typed = self.typed if (typed := edited(self.typed, event)) is None else typed
 
     def point(self, row: int) -> None:
         """A line of the controls was clicked."""
@@ -67,13 +64,13 @@ class Dialog(ModalScreen[Value | None]):
     def page(self, direction: int) -> None:
         self._about.page(direction)
 
-    def click(self, event: events.Click) -> None:
-        if event.button != 1 or event.time - self._opened < QUIET_SECONDS or not self.is_current:
+    def click(self, event: events.Click, key: str = "") -> None:
+        if event.time - self._opened < QUIET_SECONDS or not self.is_current:
             return  # it was aimed at what was here before
-        if event.y not in (self._controls_top - 1, len(self._drawn) - 1):
+        if key:
+            self.on_key(events.Key(key, None))
+        else:
             self.point(event.y - self._controls_top)
-        elif event.y and (key := clicked_key(self._drawn[event.y], event)):
-            self.on_key(key)
         self._view.on_resize()
 
     def on_resize(self) -> None:
@@ -87,11 +84,10 @@ class Dialog(ModalScreen[Value | None]):
         controls, hints = self.controls(width - 4)
         about = self._about.view(width - 4, max(1, self.app.size.height - 5 - len(controls)))
         if about:
-            about.append([] if self._about.at_end else key_hints(palette, ("↓ pgdn", "there is more")))
+            about.append(self._about.more())
         title = [(self._title, palette.bold + palette.accent)]
-        self._drawn = box(title, about + controls, hints, width, palette.accent)
         self._controls_top = 1 + len(about)
-        return self._drawn
+        return box(title, about + controls, hints, width, palette.accent)
 
     def on_key(self, event: events.Key) -> None:
         event.stop()
@@ -100,14 +96,14 @@ class Dialog(ModalScreen[Value | None]):
             return
         if event.key in ("escape", "ctrl+c"):
             self.dismiss(None)
-        elif event.key in ("pageup", "pagedown"):
-            self.page(1 if event.key == "pagedown" else -1)
+        elif event.key in PAGES:
+            self.page(PAGES[event.key])
         else:
             self.press(event)
         self._view.on_resize()
 
     def on_paste(self, event: events.Paste) -> None:
-        self.typed += " ".join(event.text.split())
+        self.type(event)
         self._view.on_resize()
 
 
@@ -122,8 +118,11 @@ class _DialogView(LinesView):
     def scroll_lines(self, lines: int) -> None:
         self._wheel(lines)
 
-    def on_click(self, event: events.Click) -> None:
-        self._click(event)
+    def point(self, click: events.Click) -> None:
+        self._click(click)
+
+    def click_hint(self, key: str, click: events.Click) -> None:
+        self._click(click, key)
 
     def on_resize(self) -> None:
         self.set_height(len(self._lines(self.size.width or 80)))
@@ -177,14 +176,26 @@ class Picker(Dialog[int]):
             self._row, self._typing = (self._row + step) % len(matches), False
         elif event.key == "enter" and matches and not self._typing:
             self.dismiss(matches[min(self._row, len(matches) - 1)])
-        elif not self._numbered:
-            super().press(event)
-            self._row = 0
-        elif number in matches and not self._typing and event.time - self._opened >= QUIET_SECONDS:
+        elif (
+            self._numbered
+            and number in matches
+            and not self._typing
+            and event.time - self._opened >= QUIET_SECONDS
+        ):
             self.dismiss(number)
+        else:
+            self.type(event)
+
+    def type(self, event: events.Key | events.Paste) -> None:
+        if not self._numbered:
+            super().type(event)
+            self._row = 0
+        elif isinstance(event, events.Paste):
+            self._typing = True
+            self._draft.paste(event.text)
         elif event.is_printable and event.character:
             self._typing = True
-            self._draft.insert(event.character)
+            self._draft.type(event.character)
 
     def controls(self, width: int) -> tuple[list[Line], Line]:
         palette, matches = self.palette, self._matches()
@@ -266,8 +277,8 @@ class Report(Dialog[str]):
     def press(self, event: events.Key) -> None:
         if event.key in self._keys or event.key == "enter":
             self.dismiss(event.key if event.key in self._keys else None)
-        elif event.key in ("up", "down"):
-            self.wheel(1 if event.key == "down" else -1)
+        elif event.key in STEPS:
+            self.wheel(STEPS[event.key])
 
     def controls(self, width: int) -> tuple[list[Line], Line]:
         return [], key_hints(self.palette, *self._keys.items(), ("esc", "close"))

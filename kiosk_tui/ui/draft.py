@@ -52,6 +52,7 @@ class Draft(TextArea, inherit_bindings=False):
         self.earlier: list[str] = []  # Up brings these back
         self.chips: dict[str, str] = {}  # as each is shown: the text that it stands for
         self.stashed = ""
+        self.set_aside: str | None = None  # the draft, while a prompt has its box
         self._root = root
         self._palette = palette
         self._recalled = (0, "")  # how far back, and as it was put here
@@ -91,7 +92,10 @@ class Draft(TextArea, inherit_bindings=False):
         self.replace(text, (0, 0), self.document.end, maintain_selection_offset=False)
 
     def give_back(self, *texts: str) -> None:
-        self.put(joined(*texts, self.text))
+        if self.set_aside is None:
+            self.put(joined(*texts, self.text))
+        else:
+            self.set_aside = joined(*texts, self.set_aside)
 
     def take(self) -> str:
         text = self.message
@@ -175,13 +179,15 @@ class Draft(TextArea, inherit_bindings=False):
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
-        if self.intercept(event):
-            return None
-        if len(event.text) > MAX_PASTE:
+        if not self.intercept(event):
+            self.paste(event.text)
+
+    def paste(self, text: str) -> None:
+        if len(text) > MAX_PASTE:
             return self.refused(
                 f"That paste is over {MAX_PASTE:,} characters. Save it as a file and mention it with @."
             )
-        text = visible(strip_escapes(event.text).replace("\r\n", "\n").replace("\r", "\n"))
+        text = visible(strip_escapes(text).replace("\r\n", "\n").replace("\r", "\n"))
         starts_word = not self.before_cursor[-1:].strip() and not self.text.startswith(("!", "/"))
         if starts_word and (mentions := dropped_files(text, self._root)):
             return self.type(mentions)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from textual import events
 
 from kiosk_tui.ui.draw.lines import PLAIN
+from kiosk_tui.ui.query import MAX_LENGTH, edited
 from kiosk_tui.ui.suggestions import MAX_ROWS, Suggestion, Suggestions
-
-MAX_QUERY = 200
 
 _STEPS = {"up": -1, "down": 1, "pageup": -MAX_ROWS, "pagedown": MAX_ROWS}
 
@@ -21,23 +20,20 @@ class Finder:
         self._items = [(item, item.label.casefold(), item.description.casefold()) for item in items]
         self._search("")
 
-    def press(self, event: events.Key | events.Paste, again: bool) -> bool:
-        """False once it is to close. `again` is for the key that opened it."""
-        if isinstance(event, events.Paste):
-            self._search(self._query + " ".join(event.text[:MAX_QUERY].split()))
-        elif event.key in ("enter", "tab", "escape", "ctrl+c"):
+    def press(self, event: events.Key | events.Paste, opener: str) -> bool:
+        """False once it is to close. The key that opened it steps on."""
+        key = getattr(event, "key", "")
+        if key in ("enter", "tab", "escape", "ctrl+c"):
             return False
-        elif event.is_printable:
-            self._search(self._query + (event.character or ""))
-        elif event.key in ("backspace", "ctrl+u", "ctrl+w"):
-            self._search(self._query[:-1] if event.key == "backspace" else "")
-        elif again or event.key in _STEPS:
-            self._view.step(_STEPS.get(event.key, 1))
+        if (query := edited(self._query, event)) is not None:
+            self._search(query)
+        elif key == opener or key in _STEPS:
+            self._view.step(_STEPS.get(key, 1))
         return True
 
     def _search(self, query: str) -> None:
         """Commands that start so; labels, then descriptions, that hold the words; labels with the letters."""
-        self._query = query[:MAX_QUERY]
+        self._query = query[:MAX_LENGTH]
         palette, words = self._view.palette, self._query.casefold().split()
         letters = re.compile("".join(f"[^{each}]*+{each}" for each in map(re.escape, "".join(words))))
         ranked: tuple[list[Suggestion], ...] = ([], [], [], [])

@@ -101,8 +101,8 @@ class Grid(LinesView):
         self._clicked = clicked
         self._targets: dict[tuple[int, int], list[Item]] = {}
 
-    def on_click(self, event: events.Click) -> None:
-        items = self._targets.get((event.x, event.y), [])
+    def point(self, click: events.Click) -> None:
+        items = self._targets.get((click.x, click.y), [])
         self._clicked(max(items, key=lambda item: item.tokens, default=None))
 
     def cell_rows(self, across: int, down: int, corner: tuple[int, int], gap: str) -> list[Line]:

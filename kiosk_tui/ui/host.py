@@ -34,7 +34,7 @@ from kiosk_tui.ui.panes import Panes
 
 KEEP_SECONDS = 2  # between savings of a draft that is changing
 
-_WELCOME = "Ask about the code, or for a change. The grid shows all that the model sees, and F2 opens it."
+_WELCOME = "Ask about the code, or for a change. The context grid shows all that the model sees."
 _DEMO = (
     "The model here is a script, not Claude, and the costs are pretend. All else is real: the tools work on "
     "a temporary copy of Kiosque, a small ordering app. Tab fills in each step of the tour:\n"
@@ -53,7 +53,7 @@ class ScreenHost:
         self._frame = frame
         self._palette = frame.palette
         self._keeping: asyncio.TimerHandle | None = None
-        frame.draft.refused = lambda reason: self.flash(reason, 4)
+        frame.draft.refused = lambda reason: self.panes.flash(reason, 4)
         self._deferred: list[str] | None = frame.early  # sent while no conversation could take it
 
     async def start(self) -> None:
@@ -102,7 +102,8 @@ class ScreenHost:
             if command and session.busy and not command[0].during_turn:
                 raise KioskError(f"/{command[0].names[0]} has to wait for the turn to end. Esc stops it.")
         except KioskError as error:
-            self.panes.draft.put(text)
+            if not self.panes.draft.text:  # or it came from the palette, over a draft
+                self.panes.draft.put(text)
             return self._fail(error)
         if not command:
             session.submit(OwnCommand(text) if text.startswith("!") else text)
@@ -112,14 +113,6 @@ class ScreenHost:
             self._deferred = []  # a message sent now would start a turn under it
             self.run(self._then_send_deferred(command[0].run(self, command[1])))
         return self.panes.update(now=True)
-
-    def flash(self, message: str, seconds: float) -> None:
-        def say(text: str) -> None:
-            self.panes.activity.message = text
-            self.panes.update(now=True)
-
-        say(message)
-        self._app.set_timer(seconds, lambda: say(""))
 
     def show(self, title: str, text: str, markdown: bool = False) -> None:
         prose = [Prose(*chunk) for chunk in split(text)] if markdown else []
@@ -152,10 +145,10 @@ class ScreenHost:
             raise failure
 
     async def copy(self, text: str) -> None:
-        self.flash(await clipboard.copy(self._app, text), 4)
+        self.panes.flash(await clipboard.copy(self._app, text), 4)
 
     def draft(self, text: str) -> None:
-        self.panes.give_back(text)
+        self.panes.draft.give_back(text)
 
     def show_diff(self, file: str, diff: str) -> None:
         self.panes.feed.add(Heading(file), Diff(diff, file))
@@ -208,6 +201,7 @@ class ScreenHost:
         finally:
             if workbench.is_open:
                 if first:
+                    self.keyboard = Keys(self)  # the panes name the keys as soon as they are drawn
                     await self.panes.mount()
                     self._take_keys()
                 workbench.watch()
@@ -227,7 +221,7 @@ class ScreenHost:
         self._app.exit()
 
     def _take_keys(self) -> None:
-        self.keyboard = keyboard = Keys(self)
+        keyboard = self.keyboard
         self.panes.draft.intercept, self.panes.draft.changed = keyboard.intercept, self._draft_changed
         self._frame.hints.supply = keyboard.hints
         self._draft_changed()
@@ -241,8 +235,7 @@ class ScreenHost:
         if self.keyboard.draft_changed():
             self._frame.hints.redraw()
         if self.panes.asking:
-            self.panes.approval.redraw()
-            self.panes.questions.fit_height()
+            self.panes.update(now=True)
         self._keeping = self._keeping or asyncio.get_running_loop().call_later(KEEP_SECONDS, self._keep_draft)
 
     def _keep_draft(self, *waiting: str) -> None:
@@ -250,7 +243,7 @@ class ScreenHost:
             self._keeping.cancel()
             self._keeping = None
         draft = self.panes.draft
-        draft.typed.keep_unsent(joined(*waiting, draft.message, draft.stashed))
+        draft.typed.keep_unsent(joined(*waiting, draft.set_aside or "", draft.message, draft.stashed))
 
     async def _warm_up(self) -> None:
         """The slow imports, each in a thread, in the order in which they are needed."""
@@ -270,7 +263,13 @@ class ScreenHost:
             self.send(text)
 
     async def _dialog(self, dialog: Dialog[Value]) -> Value | None:
-        return await self._app.push_screen_wait(dialog)
+        self.panes.overlays += 1
+        self.panes.update(now=True)
+        try:
+            return await self._app.push_screen_wait(dialog)
+        finally:
+            self.panes.overlays -= 1
+            self.panes.update(now=True)
 
     async def _reporting(self, work: Awaitable[None]) -> None:
         try:

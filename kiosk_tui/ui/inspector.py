@@ -12,10 +12,9 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import count, thousands
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.draw.entries import titled
-from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, hang, key_hints, pad, rule, spread, wrap
+from kiosk_tui.ui.draw.lines import PLAIN, Line, around, box, fit, hang, key_hints, pad, rule, spread, wrap
 from kiosk_tui.ui.draw.scroll import Scroll
 from kiosk_tui.ui.grid import SHAPES, figure
-from kiosk_tui.ui.pointer import clicked_key
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
@@ -27,8 +26,6 @@ _STEPS = {"up": -1, "down": 1, "home": -(10**9), "end": 10**9}
 
 
 class Inspector(LinesView):
-    hints = (("p", "pin"), ("d", "drop"), ("r", "restore"), ("s", "sort"))
-
     def __init__(self, palette: Palette, workbench: Workbench) -> None:
         super().__init__(palette, "inspector")
         self._workbench = workbench
@@ -36,7 +33,6 @@ class Inspector(LinesView):
         self._text_of: Row | None = None
         self._listed: list[Row] = []
         self._list_top = 0
-        self._hints: dict[int, Line] = {}  # by row
         self._chosen: Row = "system"
         self._expanded: set[Layer] = set()
         self._largest_first = False
@@ -60,8 +56,6 @@ class Inspector(LinesView):
         self._problem = ""
         if key in _STEPS:
             self._chosen = rows[max(0, min(self._index(rows) + _STEPS[key], len(rows) - 1))]
-        elif key in ("pageup", "pagedown"):
-            self._text.page(1 if key == "pagedown" else -1)
         elif key in ("left", "right", "space"):
             layer = chosen.layer if isinstance(chosen, Item) else chosen
             opens = key == "right" or (key == "space" and layer not in self._expanded)
@@ -79,18 +73,15 @@ class Inspector(LinesView):
                 self._workbench.session.edit(self._batch.records())
             self._batch = Batch(self._batch.window)
         else:
-            return len(key) == 1
+            return self._text.press(key) or len(key) == 1
         return True
 
     def scroll_lines(self, lines: int) -> None:
         self._text.move(lines)
 
-    def on_click(self, event: events.Click) -> None:
-        if 0 <= (index := event.y - self._list_top) < len(self._listed):
+    def point(self, click: events.Click) -> None:
+        if 0 <= (index := click.y - self._list_top) < len(self._listed):
             self._chosen = self._listed[index]
-            self.redraw()
-        elif key := clicked_key(self._hints.get(event.y, []), event):
-            self.app.post_message(key)
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette, session, inner = self.palette, self._workbench.session, width - 4
@@ -100,8 +91,7 @@ class Inspector(LinesView):
         divider = rule("─", [], "─", inner, palette.faint)
         body, status = self._overview(inner, roomy=height >= 28), self._status(inner)
         room = max(1, min(len(rows), (height - 4 - len(body) - len(status)) * 3 // 5))
-        first = max(0, min(index - room // 2, len(rows) - room))
-        self._listed, self._list_top = rows[first : first + room], len(body) + 2
+        self._listed, self._list_top = rows[around(index, room, len(rows))], len(body) + 2
         cached = session.conversation.window.cached_items()
         body += [divider, *(self._row(row, row in cached, inner) for row in self._listed), divider]
         rest = max(0, height - 2 - len(body) - len(status))
@@ -120,9 +110,7 @@ class Inspector(LinesView):
             ("s", order),
             ("esc", "close"),
         )
-        lines = box(title, body, hints, width, palette.faint)
-        self._hints = dict([*enumerate(lines)][-2 if status and not self._problem else -1 :])
-        return lines
+        return box(title, body, hints, width, palette.faint)
 
     def _stage(self, item: Item, action: Action) -> None:
         try:

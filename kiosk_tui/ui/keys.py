@@ -14,8 +14,8 @@ from kiosk_tui.contracts.text import visible
 from kiosk_tui.model.client import child_environment
 from kiosk_tui.ui.bindings import bind
 from kiosk_tui.ui.completion import Completion
+from kiosk_tui.ui.draw.lines import key_name
 from kiosk_tui.ui.finder import Finder
-from kiosk_tui.ui.footer import key_name
 from kiosk_tui.ui.pasting import clipboard_image
 from kiosk_tui.ui.suggestions import MAX_ROWS, Suggestion
 
@@ -39,7 +39,7 @@ class Keys:
         self._completion = Completion(host)
         self._finder: Finder | None = None
         self._quit_armed = self._escaped = 0.0
-        self._keys: dict[str, str] = {}  # by action
+        self._keys = host.panes.keys
         self._actions: dict[str, Action] = {}  # by key
         self._problems: list[str] = []
         self._last_key = ""
@@ -53,7 +53,8 @@ class Keys:
     def rebind(self) -> None:
         workbench = self._host.workbench
         defaults = {name: action.key for name, action in ACTIONS.items()}
-        self._keys, problems = bind(defaults, workbench.settings.sections("keys"))
+        keys, problems = bind(defaults, workbench.settings.sections("keys"))
+        self._keys |= keys
         self._actions = {key: ACTIONS[name] for name, key in self._keys.items()}
         new, self._problems = [problem for problem in problems if problem not in self._problems], problems
         for problem in new:
@@ -67,41 +68,51 @@ class Keys:
         panes, draft, key = self._host.panes, self._draft, self._keys
         if self._finder:
             return [("enter", "choose"), ("tab", "edit"), ("down", "next"), ("escape", "close")]
-        last = (key["palette"], "palette") if draft.text else (key["help"], "keys")
-        if panes.open_pane:
-            return [*({key_name(key["stop"]): "close"} | dict(panes.open_pane.hints)).items(), last]
+        last = (key["palette"], "palette") if draft.text or panes.query else (key["help"], "keys")
+        usual = {
+            "log": "tools",
+            "inspector": "context",
+            "mode": "mode",
+            "palette": "palette",
+            "browse": "select",
+        }
+        always = [*(hint for name, what in usual.items() if (hint := (key[name], what)) != last), last]
+        if panes.open_pane or draft.set_aside is not None:  # they name their own keys
+            return always
+        if panes.suggestions.selected:
+            return [(key["complete"], "complete"), (key["down"], "next"), (key["stop"], "close"), last]
         now = [(key["stop"], "stop")] * panes.busy
         if panes.asking:
             now = [("escape", "deny" if panes.approval.waiting else "decline"), ("tab", "answer")]
-        elif panes.suggestions.selected:
-            return [(key["complete"], "complete"), (key["down"], "next"), (key["stop"], "close"), last]
         elif draft.text:
             sending = "run" if draft.text.startswith("!") else "steer" if panes.busy else "send"
             now += [(key["send"], sending), *[(key["complete"], "open")] * draft.has_chips]
             return [*now, ("ctrl+j", "new line"), (key["editor"], "editor"), (key["stash"], "stash"), last]
         now += [(key["up"], "edit queued")] * bool(self._host.workbench.session.inbox.queue)
-        now += [(key["background"], "background")] * panes.activity.releasable
+        now += [(key["background"], "background")] * (panes.activity.releasable and not panes.asking)
         now += [(key["tasks"], "tasks")] * bool(self._host.workbench.session.background.board.tasks)
         now += [(key["stash"], "unstash")] * bool(draft.stashed)
-        always = {"log": "tools", "inspector": "context", "mode": "mode", "palette": "palette"}
-        return list(dict.fromkeys([*now, *((key[name], what) for name, what in always.items()), last]))
+        return [*now, *always]
 
     def intercept(self, event: events.Key | events.Paste) -> bool:
         panes = self._host.panes
         key = event.key if isinstance(event, events.Key) else ""
         if self._finder:
-            if not self._finder.press(event, again=key == self._last_key):
+            if not self._finder.press(event, self._last_key):
                 self._close_finder(key)
             return True
-        if panes.type(event):
+        if (query := panes.query) and query.press(event):
             return True
-        closes = key == "escape" and panes.open_pane
-        used = not closes and panes.approval.press(event)
-        elsewhere = closes or panes.approval.waiting or panes.reading
-        used = used or (not elsewhere and panes.questions.press(event))
+        if prompt := panes.prompt:
+            panes.arrange()  # keys can outrun the frames
+        used = bool(prompt and not prompt.covered and prompt.press(event))
         if not used and key:
             self._last_key = key
-            used = bool(panes.open_pane and panes.open_pane.press(key))
+            pane = panes.open_pane if query or self._draft.set_aside is None else None
+            used = bool(pane and pane.press(key))
+            if not used and pane and key == "escape":  # as it says, whichever key stops a turn
+                panes.close()
+                used = True
             used = used or (key in self._actions and self._actions[key].act(self) is not False)
         if used:
             panes.update(now=True)
@@ -145,7 +156,7 @@ class Keys:
         host, draft = self._host, self._draft
         again, self._escaped = time.monotonic() - self._escaped < DOUBLE_SECONDS, 0
         if host.panes.open_pane:
-            host.panes.open(None)
+            host.panes.close()
         elif self._completion.dismiss():
             self._escaped = time.monotonic()
         elif host.panes.busy:
@@ -174,8 +185,9 @@ class Keys:
 
     def stash(self) -> None:
         """Swap the draft for the one set aside."""
-        stashed, self._draft.stashed = self._draft.stashed, self._draft.take()
-        self._draft.put(stashed)
+        if (draft := self._draft).set_aside is None:
+            stashed, draft.stashed = draft.stashed, draft.take()
+            draft.put(stashed)
 
     def paste_image(self) -> None:
         host, draft = self._host, self._draft
@@ -186,7 +198,7 @@ class Keys:
                     clipboard_image, host.workbench.options.root, child_environment()
                 )
             except (KioskError, OSError) as error:
-                return host.flash(str(error), 4)
+                return host.panes.flash(str(error), 4)
             space = " " * bool(draft.before_cursor[-1:].strip())
             return draft.type(space + draft.fold(f'@"{path}"', image=True) + " ")
 
@@ -206,7 +218,7 @@ class Keys:
         if time.monotonic() - self._quit_armed < AGAIN_SECONDS:
             self._host.leave()
         self._quit_armed = time.monotonic()
-        self._host.flash("Press it again to leave.", AGAIN_SECONDS)
+        self._host.panes.flash("Press it again to leave.", AGAIN_SECONDS)
         return True
 
     def find(self) -> None:
@@ -296,12 +308,14 @@ class Keys:
 
     def _open_finder(self, title: str, items: Sequence[Suggestion], rows: int = MAX_ROWS) -> None:
         self._completion.pause()
+        self._host.panes.overlays += 1
         self._finder = Finder(self._host.panes.suggestions, title, items, rows)
         self._draft.read_only, self._draft.show_cursor = True, False
 
     def _close_finder(self, key: str) -> None:
         chosen = self._host.panes.suggestions.selected
         self._finder, self._draft.read_only, self._draft.show_cursor = None, False, True
+        self._host.panes.overlays -= 1
         self._completion.update()
         if chosen and key in ("enter", "tab"):
             chosen.take(key == "enter")

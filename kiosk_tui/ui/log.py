@@ -8,27 +8,27 @@ from textual import events
 
 from kiosk_tui.contracts.text import count, thousands
 from kiosk_tui.ui.draw.entries import MARKS, CallLine, Diff, Entry, Heading, titled
-from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, key_hints, pad, rule, wrap
-from kiosk_tui.ui.draw.scroll import Scroll
+from kiosk_tui.ui.draw.lines import PLAIN, Line, around, box, fit, key_hints, pad, rule, wrap
+from kiosk_tui.ui.draw.scroll import STEPS, Scroll
 from kiosk_tui.ui.feed import Feed, LogRow
 from kiosk_tui.ui.query import Query
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
-_STEPS = {"up": -1, "down": 1}
-_PAGES = {"pageup": -1, "pagedown": 1}
 _STATUSES = ("ok", "error", "denied", "held", "interrupted", "running")
 
 
 class ToolLog(LinesView):
-    hints = (("enter", "go to"), ("ctrl+f", "filter"), ("pagedown", "scroll"))
-
     def __init__(
-        self, palette: Palette, jump: Callable[[LogRow], None], drafting: Callable[[], bool]
+        self,
+        palette: Palette,
+        jump: Callable[[LogRow], None],
+        drafting: Callable[[], bool],
+        keys: dict[str, str],
     ) -> None:
         super().__init__(palette, "log")
         self.filter = Query(self._scan, self.redraw)
-        self._jump, self._drafting = jump, drafting
+        self._jump, self._drafting, self._keys = jump, drafting, keys
         self._detail = Scroll(palette)
         self._listed: list[LogRow] = []
         self.show(Feed())
@@ -45,37 +45,32 @@ class ToolLog(LinesView):
 
     def press(self, key: str) -> bool:
         rows = self._matching()
-        if key in _STEPS and rows:
-            index = max(0, self._index(rows) + _STEPS[key])
+        if key in STEPS and rows:
+            index = max(0, self._index(rows) + STEPS[key])
             self.selected = rows[index] if index < len(rows) - 1 else None
-        elif key in _PAGES:
-            self._detail.page(_PAGES[key])
-        elif key == "ctrl+f":
-            self.filter.typing = True
         elif key in ("escape", "ctrl+c") and self.filter.typing:
             self.reset()
         elif key == "enter" and (self.filter.typing or not self._drafting()):
             if rows:
                 self._jump(rows[self._index(rows)])
         else:
-            return self.filter.press(key)
+            return self._detail.press(key)
         return True
 
     def scroll_lines(self, lines: int) -> None:
         self._detail.move(lines)
 
-    def on_click(self, event: events.Click) -> None:
-        if event.chain > 1 and self.selected and 0 < event.y <= len(self._listed):
+    def point(self, click: events.Click) -> None:
+        if click.chain > 1 and self.selected and 0 < click.y <= len(self._listed):
             self._jump(self.selected)  # the first click may have moved the list
-        elif 0 < event.y <= len(self._listed):
-            self.selected = self._listed[event.y - 1]
-            self.redraw()
+        elif 0 < click.y <= len(self._listed):
+            self.selected = self._listed[click.y - 1]
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette, inner, rows = self.palette, width - 4, self._matching()
         total = count(len(self._feed.rows), "call")
         title = [("Tool calls", palette.bold), (f"  {total}", palette.muted)]
-        keys = [("ctrl+f", "filter"), ("pgdn", "scroll"), ("esc", "close")]
+        keys = [(self._keys["find"], "filter"), ("pagedown", "scroll"), ("esc", "close")]
         if self.filter.typing:
             tally = f" {len(rows):,}{'+' * self.filter.scanning} of {total}"
             tally = tally if self.filter.text else " a tool, a status or any text"
@@ -85,8 +80,7 @@ class ToolLog(LinesView):
         self._listed = []
         if rows:
             index, size = self._index(rows), min(len(rows), max(1, (height - 3) // 3))
-            first = max(0, min(index - size // 2, len(rows) - size))
-            self._listed = rows[first : first + size]
+            self._listed = rows[around(index, size, len(rows))]
             body = [self._row(row, row is rows[index], inner) for row in self._listed]
             body += [rule("─", [], "─", inner, palette.faint)]
             body += self._details(rows[index], inner, height - 2 - len(body))

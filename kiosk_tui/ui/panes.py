@@ -2,9 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import partial
 
-from textual import events
 from textual.containers import Container
 
 from kiosk_tui.context.items import Item
@@ -27,8 +27,10 @@ from kiosk_tui.ui.frame import Frame
 from kiosk_tui.ui.grid import CacheBox, ContextBar, ContextPane
 from kiosk_tui.ui.inspector import Inspector
 from kiosk_tui.ui.log import ToolLog
+from kiosk_tui.ui.prompt import Prompt
+from kiosk_tui.ui.query import Query
 from kiosk_tui.ui.questions import Questions
-from kiosk_tui.ui.status import Activity, header
+from kiosk_tui.ui.status import Activity, awaited, header
 from kiosk_tui.ui.suggestions import Suggestions
 from kiosk_tui.ui.tasks import Tasks
 from kiosk_tui.ui.transcript import Transcript
@@ -41,26 +43,29 @@ _BULK = (Sent, Reply, CallStart, Result)  # most of a replay, in which only the 
 
 
 class _Main(Container):
+    resized: Callable[[], None]
+
     def on_resize(self) -> None:
-        self.query_one(Approval).fit_height()
-        self.query_one(Questions).fit_height()
+        self.resized()
 
 
 class Panes:
     def __init__(self, workbench: Workbench, frame: Frame) -> None:
         self._workbench = workbench
-        self._outer = frame
+        self._outer, self._app = frame, frame.draft.app
         self._palette = palette = frame.palette
         self.feed = Feed()
         self.activity = Activity(workbench)
         self.listeners: list[Listener] = [self.activity.receive]
         self.draft = frame.draft
-        self.transcript = Transcript(palette)
-        self.log = ToolLog(palette, self._jump, lambda: bool(self.draft.text.strip()))
+        self.keys: dict[str, str] = {}  # by action, as the user has bound them
+        self.overlays = 0  # open dialogs and finders, which take every key
+        self.transcript = Transcript(palette, self.keys, self.flash)
+        self.log = ToolLog(palette, self._jump, lambda: bool(self.draft.text.strip()), self.keys)
         self.tasks = Tasks(palette, workbench, self.draft)
-        self.approval = Approval(palette, self.draft)
+        self.approval = Approval(palette, self.draft, self.keys)
         self.questions = Questions(palette, self.draft)
-        self.checklist = ChecklistPane(palette, workbench)
+        self.checklist = ChecklistPane(palette, workbench, self.keys)
         self.suggestions = Suggestions(palette)
         self._header = LinesView(palette, "header", partial(header, workbench, palette))
         self.inspector = Inspector(palette, workbench)
@@ -70,6 +75,7 @@ class Panes:
         self._activity = LinesView(palette, "activity", self._draw_activity)
         self._timer: asyncio.TimerHandle | None = None
         self._ticker: asyncio.TimerHandle | None = None
+        self._flashing: asyncio.TimerHandle | None = None
         self._next_frame = self._next_grid = 0.0
         self._window_changed = True
         self.paused = True  # while no conversation is open
@@ -87,6 +93,7 @@ class Panes:
             self.approval,
             id="main",
         )
+        main.resized = self.arrange
         body = Container(main, Container(self._context, self._cache, id="side"), id="body")
         await self._outer.fill([self._header, body, self._activity, self._bar, self.suggestions])
 
@@ -110,30 +117,63 @@ class Panes:
         self.transcript.display = pane is not self.inspector
         self.update(now=True)
 
+    def close(self) -> None:
+        """What was opened last."""
+        if self.transcript.active:
+            self.transcript.leave()
+        else:
+            self.open(None)
+
     @property
-    def reading(self) -> bool:
-        """Enter and the arrows are for a search, a filter or a block, and must not answer a question."""
-        return self.transcript.active or self.log.filter.typing or self.tasks.display
+    def query(self) -> Query | None:
+        """The search or filter that is being typed."""
+        return next((each for each in (self.transcript.search, self.log.filter) if each.typing), None)
+
+    @property
+    def prompt(self) -> Prompt | None:
+        """A request goes before a question, unless that is being answered in words."""
+        if self.approval.waiting and not self.questions.borrowing:
+            return self.approval
+        return self.questions if self.questions.asked else None
 
     def find(self) -> None:
-        if not self.transcript.active:
-            self.open(None)
-        self.transcript.find()
+        if self.open_pane is self.log:
+            self.log.filter.typing = True
+        else:
+            self._uncover_transcript()
+            self.transcript.find()
 
     def browse(self) -> None:
-        self.open(None)
+        self._uncover_transcript()
         self.transcript.browse()
 
-    def type(self, event: events.Key | events.Paste) -> bool:
-        """Text is for a search or filter that is being typed, and so never answers a permission request."""
-        text = (
-            event.text.strip() if isinstance(event, events.Paste) else event.is_printable and event.character
+    def _uncover_transcript(self) -> None:
+        if not self.transcript.active and self.tasks.watched is None:
+            self.open(None)
+
+    def arrange(self) -> None:
+        """Settle who has the keys, and the heights that depend on it."""
+        prompt, pane = self.prompt, self.open_pane
+        for each in (self.approval, self.questions):
+            # Enter and the arrows would answer a question, and Tab and Esc belong to a list of completions.
+            rival = self.suggestions.selected or (each is self.questions and pane)
+            covered = each is not prompt or self.overlays or self.query or (rival and not each.borrowing)
+            each.give_way(bool(covered), beside=bool(pane))
+            each.display = each is prompt
+        self.suggestions.crowded = self.asking
+        self.suggestions.fit_height()
+        self.checklist.fit_height(
+            self.asking, beside=self.log.display or self.inspector.display or self.tasks.display
         )
-        for query in (self.transcript.search, self.log.filter):
-            if query.typing and text:
-                query.set(query.text + text)
-                return True
-        return False
+        if prompt:
+            prompt.fit_height()
+
+    def flash(self, message: str, seconds: float = 0) -> None:
+        if self._flashing:
+            self._flashing.cancel()
+        self.activity.message = message
+        self._flashing = asyncio.get_running_loop().call_later(seconds, self.flash, "") if message else None
+        self.update(now=True)
 
     def _jump(self, row: LogRow) -> None:
         self.open(None)
@@ -155,10 +195,12 @@ class Panes:
         elif isinstance(event, QuestionsAsked):
             self.questions.ask(event)
         elif isinstance(event, TurnEnded) and event.unsent:
-            self.give_back(*event.unsent)
+            self.draft.give_back(*event.unsent)
         elif isinstance(event, Replay) and event.begins:
             self.clear()
-        self.update(now=isinstance(event, PermissionRequest | TurnEnded))
+        if answer := awaited(event):
+            answer.add_done_callback(lambda _: self.update(now=True))
+        self.update(now=bool(answer) or isinstance(event, TurnEnded))
 
     @property
     def busy(self) -> bool:
@@ -166,10 +208,7 @@ class Panes:
 
     @property
     def asking(self) -> bool:
-        return self.approval.waiting or bool(self.questions.asked)
-
-    def give_back(self, *texts: str) -> None:
-        self.draft.give_back(*texts)
+        return self.prompt is not None
 
     def update(self, now: bool = False) -> None:
         """Redraw at the next frame."""
@@ -187,15 +226,17 @@ class Panes:
 
     def _frame(self) -> None:
         self._timer = None
-        if self.paused:
+        if self.paused or not self._app.is_running:  # the panes go one by one as Kiosk leaves
             return
         session, started = self._workbench.session, time.monotonic()
-        self._outer.show_state(self.approval.waiting)
-        self.questions.display = not self.approval.waiting
-        self.questions.fit_height()
-        self.checklist.fit_height(crowded=self.asking)
+        self._outer.show_state(self.asking)
+        self.arrange()
+        watched = self.tasks.watched
+        self.tasks.set_class(watched is not None, "watching")
+        if (feed := self.feed if watched is None else watched) is not self.transcript.feed:
+            self.transcript.show(feed)
         self.feed.flush(session.inbox.queue)
-        for view in (self.transcript, self.log, self.tasks, self._header, self._activity, self._outer.hints):
+        for view in (self.tasks, self.transcript, self.log, self._header, self._activity, self._outer.hints):
             view.redraw()
         if self._window_changed and (started >= self._next_grid or not session.busy or self.asking):
             self._window_changed, self._next_grid = False, started + GRID_SECONDS

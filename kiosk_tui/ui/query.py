@@ -5,11 +5,24 @@ import re
 import time
 from collections.abc import Callable, Iterator
 
+from textual import events
+
 from kiosk_tui.ui.draw.lines import PLAIN, Line
 from kiosk_tui.ui.theme import Palette
 
-MAX_LENGTH = 200
+MAX_LENGTH, MAX_PASTE = 200, 4000
 SLICE_SECONDS, SHOW_SECONDS = 0.004, 0.1
+
+_CUTS = {"backspace": r".$", "ctrl+w": r"\S*\s*$", "ctrl+u": r".*"}
+
+
+def edited(text: str, event: events.Key | events.Paste) -> str | None:
+    """Any one-line box after a key or a paste. None if the key does not edit."""
+    if isinstance(event, events.Paste):
+        return text + " ".join(event.text[:MAX_PASTE].split())
+    if event.key in _CUTS:
+        return re.sub(_CUTS[event.key], "", text, count=1)
+    return text + (event.character or "") if event.is_printable else None
 
 
 class Query:
@@ -26,16 +39,15 @@ class Query:
         return self._next is not None
 
     def set(self, text: str) -> None:
-        self.text = re.sub(r"\s", " ", text[:MAX_LENGTH])
+        self.text = text[:MAX_LENGTH]
         if self._next:
             self._next.cancel()
         self._advance(self._scan(), 0)
 
-    def press(self, key: str) -> bool:
-        cuts = {"backspace": r".$", "ctrl+w": r"\S*\s*$", "ctrl+u": r".*"}
-        if self.typing and key in cuts:
-            self.set(re.sub(cuts[key], "", self.text, count=1))
-        return self.typing and key in cuts
+    def press(self, event: events.Key | events.Paste) -> bool:
+        if (text := edited(self.text, event)) is not None:
+            self.set(text)
+        return text is not None
 
     def draw(self, label: str, palette: Palette) -> Line:
         cursor = (" " * self.typing, palette.reverse)

@@ -1,82 +1,67 @@
 """The model's questions. Nothing is chosen at first, and no key that was meant for the draft answers."""
 
-import time
 from textwrap import indent
 
 from textual import events
 
 from kiosk_tui.contracts.events import QuestionsAsked
 from kiosk_tui.contracts.text import Json
-from kiosk_tui.ui.approval import BURST_SECONDS, QUIET_SECONDS
 from kiosk_tui.ui.draft import Draft
 from kiosk_tui.ui.draw.entries import Plain
-from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, hang, key_hints, pad, wrap
-from kiosk_tui.ui.draw.scroll import Scroll
-from kiosk_tui.ui.pointer import clicked_key
+from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, hang, pad, wrap
+from kiosk_tui.ui.prompt import BURST_SECONDS, QUIET_SECONDS, UNSEEN, Prompt
 from kiosk_tui.ui.theme import Palette
-from kiosk_tui.ui.view import LinesView
 
 _OWN_WORDS = {"label": "Something else…"}
 
 
-class Questions(LinesView):
+class Questions(Prompt):
     def __init__(self, palette: Palette, draft: Draft) -> None:
-        super().__init__(palette, "questions")
+        super().__init__(palette, "questions", draft)
         self.asked: QuestionsAsked | None = None
-        self._draft = draft
-        self._body = Scroll(palette)
         self._answers: list[str] = []
-        self._set_aside: str | None = None  # the draft, while its box takes an answer
-        self._last_key = 0.0
         self._owners: list[int] = []  # the option that each line of the list belongs to
 
     def ask(self, asked: QuestionsAsked) -> None:
-        self.asked, self._answers, self._engaged = asked, [], False
-        self._shown = float("inf")  # until it is drawn
+        self.asked, self._answers, self._selected = asked, [], False
+        self._shown = UNSEEN
         asked.answer.add_done_callback(lambda _: self._close() if self.asked is asked else None)
         self._begin()
 
     def press(self, event: events.Key | events.Paste) -> bool:
-        """Sees input before the draft does. True if it was for the question."""
         pause, self._last_key = event.time - self._last_key, event.time
-        if not self.asked:
-            return False
         key = event.key if isinstance(event, events.Key) else ""
         quiet = min(pause, event.time - self._shown) >= QUIET_SECONDS and not self._draft.text
-        if key in ("pageup", "pagedown") and (not self._body.at_end or self._body.top != (0, 0)):
-            self._body.page(1 if key == "pagedown" else -1)
-        elif self._set_aside is not None:
+        if self._page(key):
+            return True
+        if self.borrowing:
             if key == "escape":
-                self._restore_draft()
+                self._hand_back()
             elif key == "enter" and self._draft.text.strip():
                 self._answer(self._draft.message.strip())
             return key in ("escape", "enter")
-        elif key == "escape":
-            self._finish(None)
+        if key == "escape":
+            if not self._bounced(event):
+                self._finish(None)
         elif key == "tab":
-            self._engaged = not self._engaged
-        elif (self._engaged or quiet) and self._choose(key, pause):
-            self._engaged = True
+            self._selected = not self._selected
+        elif (self._selected or quiet) and self._choose(key, pause):
+            self._selected = True
         else:
             if isinstance(event, events.Paste) or event.is_printable:  # so it was the start of a message
                 self._draft.insert(self._taken)
-                self._engaged = False
+                self._selected = False
                 self._begin()
             return False
         return True
 
-    def on_click(self, event: events.Click) -> None:
+    def point(self, click: events.Click) -> None:
         """A click selects an option, and a click on the one that is selected answers."""
-        if not self.asked or self._set_aside is not None:
-            return
-        from_end = len(self._rows) - 1 - event.y
-        if from_end == 0 and (key := clicked_key(self._rows[-1], event)) and key.key in ("enter", "escape"):
-            self._engaged = True
-            self.press(key)
-        elif 0 < from_end <= len(self._owners):
+        from_end = len(self._rows) - 1 - click.y
+        if self.asked and not self.borrowing and self._settled(click) and 0 < from_end <= len(self._owners):
             row = self._owners[-from_end]
             again = row == self._row and not self._question.get("multiSelect")
-            self._engaged = self._choose("enter" if again else str(row + 1), pause=1)
+            self._selected = self._choose("enter" if again else str(row + 1), pause=1)
             self._taken = ""
         self.fit_height()
 
@@ -89,14 +74,13 @@ class Questions(LinesView):
         if not self.asked:
             return []
         palette, question, inner = self.palette, self._question, width - 4
-        self._shown = min(self._shown, time.monotonic()) if self.size.height else self._shown
+        self._mark_shown()
         options = [self._option(row, inner, True) for row in range(len(self._options))]
         if sum(map(len, options)) > height - 6:  # only the chosen one keeps its description
             options = [self._option(row, inner, row == self._row) for row in range(len(options))]
         rows = [line for lines in options for line in lines]
         self._owners = [row for row, lines in enumerate(options) for _ in lines]
         body = self._body.view(inner, max(1, height - 3 - len(rows)))
-        more = [] if self._body.at_end else key_hints(palette, ("↓ pgdn", "there is more"))
         total = len(self.asked.questions)
         title = [
             (question.get("header") or "Question", palette.bold + palette.accent),
@@ -104,12 +88,12 @@ class Questions(LinesView):
         ]
         pick = ("1-5 space", "tick") if question.get("multiSelect") else ("1-5 ↑↓", "select")
         keys = [(pick[0].replace("5", str(len(self._options))), pick[1]), ("enter", "answer")]
-        keys += [("←", "back")] * bool(self._answers) + [("esc", "decline")]
-        if self._set_aside is not None:
-            keys = [("enter", "answer with what you type below"), ("esc", "back")]
-        elif self._draft.text and not self._engaged:
-            keys = [("tab", "to answer, since you are typing"), ("esc", "decline")]
-        return box(title, [*body, more, *rows], key_hints(palette, *keys), width, palette.accent)
+        keys += [("left", "back")] * bool(self._answers)
+        hints = self._hints(
+            [("enter", "answer with what you type below")] if self.borrowing else keys, "decline"
+        )
+        border = palette.faint if self.covered else palette.accent
+        return box(title, [*body, self._body.more(), *rows], hints, width, border)
 
     @property
     def _question(self) -> Json:
@@ -156,18 +140,18 @@ class Questions(LinesView):
         elif key == "enter" and self._row >= 0 and pause > BURST_SECONDS:
             self._ticked = (self._ticked if several else set()) or {self._row}
             if size - 1 in self._ticked:
-                self._set_aside = self._draft.take()
+                self._borrow()
             else:
                 self._answer("")
         else:
-            return key == "enter" and self._engaged
+            return key == "enter" and self._selected
         return True
 
     def _answer(self, own_words: str) -> None:
         assert self.asked
         labels = [each["label"] for row, each in enumerate(self._question["options"]) if row in self._ticked]
         self._answers.append(", ".join(filter(None, [*labels, own_words])))
-        self._restore_draft()
+        self._hand_back()
         if len(self._answers) < len(self.asked.questions):
             self._begin()
         else:
@@ -180,10 +164,5 @@ class Questions(LinesView):
 
     def _close(self) -> None:
         self.asked = None
-        self._restore_draft()
-
-    def _restore_draft(self) -> None:
-        if self._set_aside is not None:
-            self._draft.remember(self._draft.text)
-            self._draft.put(self._set_aside)
-            self._set_aside = None
+        self._hand_back()
+        self.fit_height()

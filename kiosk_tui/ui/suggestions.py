@@ -25,7 +25,8 @@ class Suggestions(LinesView):
         self.clicked: Callable[[], None] = lambda: None
         self._matches: Sequence[Suggestion] = ()
         self._notes: list[Line] = []
-        self._index = self._first = self._room = 0
+        self._index = self._first = self._room = self._most = 0
+        self.crowded = False  # a prompt needs the room
 
     @property
     def selected(self) -> Suggestion | None:
@@ -34,11 +35,18 @@ class Suggestions(LinesView):
     def show(self, matches: Sequence[Suggestion], most: int = MAX_ROWS) -> None:
         if [match.label for match in matches] != [match.label for match in self._matches]:
             self._index = self._first = 0
-        self._matches, self._room = matches, min(len(matches), most, max(1, self.app.size.height * 2 // 3))
+        self._matches, self._most = matches, most
         self.remark(*self._notes)
 
     def remark(self, *notes: Line) -> None:
         self._notes = [note for note in notes if note][:MAX_NOTES]
+        self.fit_height()
+
+    def fit_height(self) -> None:
+        rows = self.app.size.height
+        self._room = min(len(self._matches), self._most, max(1, rows // 4 if self.crowded else rows - 10))
+        first = max(self._first, self._index - self._room + 1)
+        self._first = min(first, self._index, len(self._matches) - self._room)
         self.set_height(self._room + len(self._notes))
 
     def step(self, rows: int) -> None:
@@ -46,15 +54,14 @@ class Suggestions(LinesView):
         if self._matches:
             index, number = self._index + rows, len(self._matches)
             self._index = index % number if abs(rows) == 1 else max(0, min(index, number - 1))
-            self._first = min(max(self._first, self._index - self._room + 1), self._index)
-            self.redraw()
+            self.fit_height()
 
     def scroll_lines(self, lines: int) -> None:
         self.step(lines)
 
-    def on_click(self, event: events.Click) -> None:
-        if event.y < self._room:
-            self._index = self._first + event.y
+    def point(self, click: events.Click) -> None:
+        if click.y < self._room:
+            self._index = self._first + click.y
             self.clicked()
 
     def draw(self, width: int, height: int) -> list[Line]:

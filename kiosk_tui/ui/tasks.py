@@ -1,4 +1,4 @@
-"""The list of background work. The selected one shows its output, or its grid and transcript."""
+"""The list of background work. An agent that is opened takes the place of the main transcript."""
 
 from textual import events
 
@@ -10,16 +10,14 @@ from kiosk_tui.contracts.work import State, Work
 from kiosk_tui.engine.workbench import Workbench
 from kiosk_tui.ui.draft import Draft
 from kiosk_tui.ui.draw.entries import Plain
-from kiosk_tui.ui.draw.lines import PLAIN, Line, box, fit, pad, rule
-from kiosk_tui.ui.draw.scroll import Scroll
+from kiosk_tui.ui.draw.lines import PLAIN, Line, around, box, fit, key_hints, pad, rule
+from kiosk_tui.ui.draw.scroll import STEPS, Scroll
 from kiosk_tui.ui.feed import Feed
 from kiosk_tui.ui.grid import cells
 from kiosk_tui.ui.theme import Palette
 from kiosk_tui.ui.view import LinesView
 
 BAR = 10  # cells
-_STEPS = {"up": -1, "down": 1}
-_PAGES = {"pageup": -1, "pagedown": 1}
 _MARKS: dict[State, tuple[str, str]] = {
     "running": ("◐", "accent"),
     "done": ("✓", "good"),
@@ -40,14 +38,8 @@ class Tasks(LinesView):
         self._scroll = Scroll(palette, follows=True)
 
     @property
-    def hints(self) -> list[tuple[str, str]]:
-        if not (self._opened and self._selected):
-            return [("enter", "open"), ("ctrl+x", "stop"), ("esc", "close")]
-        return [
-            *[("enter", "send it the draft")] * bool(self._selected.session),
-            ("ctrl+x", "stop"),
-            ("esc", "back"),
-        ]
+    def watched(self) -> Feed | None:
+        return self._feed if self._opened and self.display else None
 
     def press(self, key: str) -> bool:
         works, work, opened = self._works(), self._selected, self._opened
@@ -55,18 +47,16 @@ class Tasks(LinesView):
             return False
         if key == "ctrl+x":
             self.run_worker(self._workbench.session.background.board.stop(work))
-        elif key in _PAGES:
-            self._scroll.page(_PAGES[key])
         elif opened and key == "escape":
             self._opened = False
         elif opened and key == "enter" and work.session and self._draft.text.strip()[:1] not in "/!":
             self._steer(work)
-        elif opened or self._draft.text or key not in ("enter", *_STEPS):
-            return False
+        elif opened or self._draft.text or key not in ("enter", *STEPS):
+            return self.watched is None and self._scroll.press(key)
         elif key == "enter":
             self._opened = True
         else:
-            self._select(works[(works.index(work) + _STEPS[key]) % len(works)])
+            self._select(works[(works.index(work) + STEPS[key]) % len(works)])
         return True
 
     def scroll_lines(self, lines: int) -> None:
@@ -75,10 +65,12 @@ class Tasks(LinesView):
     def on_hide(self) -> None:
         self._select(None)
 
-    def on_click(self, event: events.Click) -> None:
-        if 0 < event.y <= len(self._listed):
-            self._select(self._listed[event.y - 1])
-            self.redraw()
+    def point(self, click: events.Click) -> None:
+        if 0 < click.y <= len(self._listed) and self._listed[click.y - 1] is self._selected:
+            self._opened = True
+            self._workbench.session.background.changed()
+        elif 0 < click.y <= len(self._listed):
+            self._select(self._listed[click.y - 1])
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette, works, inner, rows = self.palette, self._works(), width - 4, height - 2
@@ -87,13 +79,18 @@ class Tasks(LinesView):
         body: list[Line] = [[("Nothing yet. Agents, monitors and commands show here.", palette.muted)]]
         if work := self._selected:
             size = 1 if self._opened else max(1, rows // 2)
-            first = max(0, min(works.index(work) - size // 2, len(works) - size))
-            self._listed = works[first : first + size]
+            self._listed = works[around(works.index(work), size, len(works))]
             body = [self._row(each, inner) for each in self._listed]
             body += self._details(work, inner, rows - len(body))
+        keys = [("↑↓", "select"), ("enter", "open"), ("ctrl+x", "stop")] * bool(work) + [("esc", "close")]
+        if work and self._opened:
+            title = [(f"Above: {work.id}'s transcript", palette.bold)] if work.session else title
+            keys = [("enter", f"send to {work.id}")] * bool(work.session) + [
+                ("ctrl+x", "stop"),
+                ("esc", "back"),
+            ]
         border = palette.accent if self._opened else palette.faint
-        steering = [(f"What you send goes to {work.id}", palette.accent)] if work and work.session else []
-        return box(title, (body + [[]] * rows)[:rows], steering * self._opened, width, border)
+        return box(title, (body + [[]] * rows)[:rows], key_hints(palette, *keys), width, border)
 
     def _select(self, work: Work | None) -> None:
         if self._selected:
@@ -143,7 +140,7 @@ class Tasks(LinesView):
             used = f" {thousands(session.conversation.window.used)} / {thousands(session.room.budget)}"
             grid = [cell.span for cell in cells(session, max(1, width - len(used)), palette)]
             head.append([*grid, (used, palette.muted)])
-            (self._feed or self._follow(work)).flush(session.inbox.queue)
+            (self._follow(work) if self._feed is None else self._feed).flush(session.inbox.queue)
         else:
             self._scroll.entries = [Plain(work.detail or work.doing or "No output yet.")]
         return head + self._scroll.view(width, max(1, height - len(head)))
@@ -168,7 +165,6 @@ class Tasks(LinesView):
         except KioskError as error:
             return self._draft.refused(str(error))
         self._draft.remember(self._draft.take())
-        self._scroll.top = None
         return None
 
 

@@ -1,6 +1,7 @@
 """The transcript pane: scrolling, moving by block, searching, unfolding and copying."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 
 from textual import events
 
@@ -20,17 +21,17 @@ NOTE_SECONDS = 4
 
 _STEPS = {"up": -1, "k": -1, "down": 1, "j": 1, "shift+up": -1, "shift+down": 1}
 _TURNS = {"ctrl+up": -1, "ctrl+down": 1}
-_OLDER = {"enter": 1, "up": 1, "ctrl+f": 1, "down": -1, "shift+enter": -1}
+_OLDER = {"enter": 1, "up": 1, "down": -1, "shift+enter": -1}
 
 
 class Transcript(LinesView):
-    def __init__(self, palette: Palette) -> None:
+    def __init__(self, palette: Palette, keys: dict[str, str], tell: Callable[[str, float], None]) -> None:
         super().__init__(palette, "transcript")
         self.scroll = Scroll(palette, follows=True)
         self.cursor: int | None = None  # the first entry of the chosen block
         self._anchor = 0  # that of the other end, if several are chosen
         self._selection: Selection | None = None
-        self._note = ""
+        self._keys, self._tell = keys, tell
         self.show(Feed())
 
     @property
@@ -39,20 +40,22 @@ class Transcript(LinesView):
         return self.search.typing or self.cursor is not None
 
     def show(self, feed: Feed) -> None:
-        self._feed, self.cursor, self._selection = feed, None, None
+        self.feed, self.cursor, self._selection = feed, None, None
         self.search: Search = Search(feed, lambda hit: self._go(feed, hit), self.redraw)
         self.scroll.show(feed)
 
     def find(self) -> None:
-        self.cursor, self.search.typing, self._note = None, True, ""
+        if self.search.typing:
+            self.search.step(1)
+        self.cursor, self.search.typing = None, True
 
     def browse(self, index: int | None = None) -> None:
         """Choose a block: by default that of the current match, or else the last in sight."""
         if index is None:
             index = self.search.hit[0] if self.search.hit else max(self.scroll.rows, default=(0, 0))[0]
-        if self._feed:
+        if self.feed:
             self.search.typing = False
-            self.cursor = self._anchor = self._feed.block(min(index, len(self._feed) - 1)).start
+            self.cursor = self._anchor = self.feed.block(min(index, len(self.feed) - 1)).start
             if not any(row[0] in self._chosen() for row in self.scroll.rows[1:-1]):
                 self.scroll.reveal(self.cursor, 0)
 
@@ -61,24 +64,23 @@ class Transcript(LinesView):
         self.search.set("")
 
     def press(self, key: str) -> bool:
-        self._note = ""
         if not self.search.typing:
             return self.cursor is not None and self._press_on_block(key, self.cursor)
         if key in _OLDER:
             self.search.step(_OLDER[key])
-        elif key in ("tab", "ctrl+up"):
+        elif key == "tab":
             self.browse()
         elif key == "ctrl+c":
             self.leave()
         else:
-            return self.search.press(key)
+            return False
         return True
 
     def scroll_lines(self, lines: int) -> None:
         self.scroll.move(lines)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        if event.button == 1 and self.scroll.rows:
+        if event.button == 1 and self.scroll.rows and "key" not in event.style.meta:
             self._selection = Selection(point := self._point(event), point)
             self.scroll.hold()
             self.capture_mouse()
@@ -101,7 +103,7 @@ class Transcript(LinesView):
             self._selection, (index, row, _) = None, selection.anchor
             if event.y == self.size.height - 1 and not (self.scroll.at_end or self.active):
                 self.scroll.top = None
-            elif event.y < len(self.scroll.rows) and row >= 0 and index < len(self._feed):
+            elif event.y < len(self.scroll.rows) and row >= 0 and index < len(self.feed):
                 self._toggle(index)
                 if self.cursor is not None:
                     self.browse(index)
@@ -129,7 +131,7 @@ class Transcript(LinesView):
         return lines
 
     def _press_on_block(self, key: str, cursor: int) -> bool:
-        feed, block = self._feed, self._feed.block(cursor)
+        feed, block = self.feed, self.feed.block(cursor)
         if key in _STEPS:
             anchor, index = self._anchor, block.stop if _STEPS[key] > 0 else max(block.start - 1, 0)
             self.browse(index)
@@ -146,7 +148,7 @@ class Transcript(LinesView):
             self._copy(_copied(entries, message=key == "m"))
         elif key == "slash":
             self.find()
-        elif key not in ("pageup", "pagedown", "ctrl+f", "ctrl+o", "f2", "escape"):
+        elif key not in ("escape", *(self._keys[name] for name in ("page_up", "page_down", "find"))):
             self.leave()  # the user has gone back to typing
             return key == "ctrl+c"
         else:
@@ -157,16 +159,16 @@ class Transcript(LinesView):
         if self.cursor is None:
             return range(0)
         first, last = sorted((self.cursor, self._anchor))
-        return range(first, self._feed.block(last).stop)
+        return range(first, self.feed.block(last).stop)
 
     def _toggle(self, index: int) -> None:
         self.scroll.hold()
-        if self._feed.toggle(index):
+        if self.feed.toggle(index):
             self.scroll.reveal(index, 0, with_rest=True)
 
     def _go(self, feed: Feed, hit: Hit) -> None:
         index, offset = hit
-        if feed is self._feed and index < len(feed):
+        if feed is self.feed and index < len(feed):
             feed.peeked = feed[index].fold
             found = words(feed[index], self.scroll.width, self.palette)
             nearest = min(
@@ -178,12 +180,12 @@ class Transcript(LinesView):
         selection = self._selection
 
         def forget() -> None:
-            self._note, self._selection = "", None if self._selection is selection else self._selection
+            self._selection = None if self._selection is selection else self._selection
             self.redraw()
 
         async def send() -> None:
-            self._note = await clipboard.copy(self.app, text) if text else "There is no text there to copy."
-            self.redraw()
+            note = await clipboard.copy(self.app, text) if text else "There is no text there to copy."
+            self._tell(note, NOTE_SECONDS)
             self.set_timer(NOTE_SECONDS, forget)
 
         self.run_worker(send())
@@ -194,19 +196,19 @@ class Transcript(LinesView):
         return *self.scroll.rows[y], column_at(self._rows[y][1:], max(x, 0))
 
     def _allow_for_insertions(self) -> None:
-        for index in self._feed.inserted:
+        for index in self.feed.inserted:
             if (top := self.scroll.top) and index <= top[0]:
                 self.scroll.top = (top[0] + 1, top[1])
             if self.cursor is not None:
                 self.cursor += index <= self.cursor
                 self._anchor += index <= self._anchor
-        self._feed.inserted.clear()
-        if self.cursor is not None and max(self.cursor, self._anchor) >= len(self._feed):
-            self.cursor = self._anchor = len(self._feed) - 1
-            self.cursor = self.cursor if self._feed else None
+        self.feed.inserted.clear()
+        if self.cursor is not None and max(self.cursor, self._anchor) >= len(self.feed):
+            self.cursor = self._anchor = len(self.feed) - 1
+            self.cursor = self.cursor if self.feed else None
 
     def _marked(self, line: Line, index: int, row: int) -> Line:
-        palette, entry = self.palette, self._feed[index]
+        palette, entry = self.palette, self.feed[index]
         if pattern := self.search.pattern:
             found, source = words(entry, self.scroll.width, palette), entry.source
             reach = 2 * len(self.search.text) + 8
@@ -223,14 +225,12 @@ class Transcript(LinesView):
 
     def _foot(self, width: int) -> Line:
         palette = self.palette
-        if self._note:
-            return spread([(self._note, palette.accent)], [], width)
         if self.search.typing:
             left = [*self.search.draw("Find: ", palette), (f" {self.search.tally}", palette.muted)]
             hints = key_hints(palette, ("↑↓", "match"), ("tab", "select"), ("esc", "close"))
             return spread(left, hints * (width_of(left + hints) < width), width)
         if self.cursor is not None:
-            entry = self._feed[self.cursor]
+            entry = self.feed[self.cursor]
             keys = [("enter", "fold" if entry.whole else "unfold")] * bool(entry.fold)
             if isinstance(entry, CallLine):
                 keys += [("c", "copy result"), ("m", "command" if entry.tool == "Bash" else "target")]
@@ -241,8 +241,8 @@ class Transcript(LinesView):
             )
         if self.scroll.at_end:
             return []
-        keys = [("ctrl+f", "find"), ("ctrl+↑", "select")] * (width > 70)
-        return spread([], key_hints(palette, *keys, ("↓ ctrl+end", "to the newest")), width)
+        keys = [(self._keys["find"], "find"), (self._keys["browse"], "select")] * (width > 70)
+        return spread([], key_hints(palette, *keys, (self._keys["bottom"], "↓ to the newest")), width)
 
 
 def _copied(entries: list[Entry], message: bool) -> str:

@@ -1,6 +1,6 @@
 """The one kind of widget that Kiosk draws with: a function from a size to lines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from rich.segment import Segment
 from textual import events
@@ -32,16 +32,25 @@ class LinesView(Widget):
         self._width = 0
         self._strips: LRUCache[object, Strip] = LRUCache(CACHED_LINES)
 
-    @property
-    def hints(self) -> Sequence[tuple[str, str]]:
-        """Keys and their words, for the footer while this pane is open."""
-        return ()
-
     def draw(self, width: int, height: int) -> list[Line]:
         return [self._draw_line(width)] if self._draw_line else []
 
     def scroll_lines(self, lines: int) -> None:
         """The mouse wheel turned."""
+
+    def point(self, click: events.Click) -> None:
+        """A click on anything but the name of a key."""
+
+    def click_hint(self, key: str, click: events.Click) -> None:
+        if key != "escape" or click.chain == 1:  # the second would close or stop something else
+            self.app.post_message(events.Key(key, None))
+
+    def on_click(self, event: events.Click) -> None:
+        if event.button == 1 and (key := event.style.meta.get("key")):
+            self.click_hint(key, event)
+        elif event.button == 1:
+            self.point(event)
+            self.redraw()
 
     def redraw(self) -> None:
         width, height = self.size

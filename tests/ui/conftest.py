@@ -41,6 +41,11 @@ class Screen:
         self.press(*text, "enter")
         await self.see(then)
 
+    async def click(self, text):
+        await self.see(text)
+        y, line = next((y, line) for y, line in enumerate(self.text.split("\n")) if text in line)
+        await self.pilot.click(offset=(line.index(text), y))
+
     async def idle(self):
         await until(lambda: not self.workbench.session.busy)
         await self.lose("esc stop")

@@ -148,7 +148,7 @@ async def test_finding_things_and_rebinding_them(serve, screen, home):
         await ui.see('config.toml:3: "fly" is not an action')
         await ui.see("ctrl+n tools")
         await ui.pilot.click("#hints", offset=(3, 0))
-        await ui.see("esc close   enter go to")
+        await ui.see("enter go to   ctrl+f filter")
         ui.press("ctrl+n", "?", *"cut")
         await ui.see("▸ ctrl+u  ctrl+k")
         ui.press("escape", *"/comp")

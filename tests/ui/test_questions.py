@@ -3,7 +3,7 @@
 import asyncio
 
 from kiosk_tui.demo.replies import Call, Reply, Say
-from kiosk_tui.ui.approval import BURST_SECONDS
+from kiosk_tui.ui.prompt import BURST_SECONDS
 from tests.harness import results, until
 
 STORE = {
@@ -73,7 +73,7 @@ async def test_the_checklist_shows_while_it_has_open_items(serve, screen):
         assert "1 of 2 done" in ui.text and "✓  1 Step 1" not in ui.text
         await ui.idle()
         await ui.say("on", then="Done.")
-        await ui.lose("╭ Tasks")
+        await ui.lose("╭ Checklist")
         ui.press("ctrl+t")
         await ui.see("✓  1 Step 1")
 
@@ -82,10 +82,8 @@ async def test_a_question_is_answered_by_two_clicks_on_an_option(serve, screen):
     server = serve([Reply(ask(STORE))])
     async with screen() as ui:
         await ui.say("go", then="2 Postgres")
-        for sign in ("  2 Postgres", "▸ 2 Postgres"):
-            await ui.see(sign)
-            await ui.pilot.click(
-                offset=(8, next(y for y, row in enumerate(ui.text.split("\n")) if sign in row))
-            )
+        await ui.hands_off()
+        await ui.click("2 Postgres")
+        await ui.click("▸ 2 Postgres")
         await ui.see("Done.")
         assert "Postgres" in results(server.exchanges[-1])[0]

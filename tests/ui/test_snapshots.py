@@ -18,6 +18,7 @@ from kiosk_tui.demo.replies import Call, Reply, Say
 from kiosk_tui.engine import notes
 from kiosk_tui.ui import host, status  # noqa: F401 (the whole screen has to be loaded to be patched)
 from tests.harness import until, write
+from tests.ui.test_questions import STORE
 
 FOLDER = Path(__file__).parent / "snapshots"
 # Figures follow the clock, the machine and every edit of a prompt, so each is drawn as a blank of one width.
@@ -79,6 +80,9 @@ async def test_each_main_state(serve, screen, root, size):
             *(Reply(Call("Read", {"file_path": f"{name}.py"})) for name in FILES),
             Reply(Say(ANSWER), Call("Edit", edit), chunk=1000, after=1, wait=go_on),
             Reply(Say("The fee is now part of the total.")),
+            Reply(Call("AskUserQuestion", {"questions": [STORE]})),
+            Reply(Call("Agent", {"description": "Find the fees", "prompt": "Where are fees set?"})),
+            Reply(Say("In `cards.py`.")),
         ]
     )
     async with screen(size=size) as ui:
@@ -99,5 +103,17 @@ async def test_each_main_state(serve, screen, root, size):
         await check("usage", "Last 24 hours")
         ui.press("escape")
         await ui.lose("Last 24 hours")
-        ui.press(*"/resume", "enter")
+        ui.press("?")
+        await check("keys", "type to search")
+        ui.press("escape", *"Look around", "enter")
+        await check("question", "Something else")
+        await ui.hands_off()
+        ui.press("1")
+        await ui.hands_off()
+        ui.press("enter")
+        await ui.see("Done.")
+        await ui.idle()
+        ui.press("f3")
+        await check("tasks", "Background work")
+        ui.press("escape", *"/resume", "enter")
         await check("resume", "this one")

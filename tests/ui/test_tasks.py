@@ -1,10 +1,11 @@
 import threading
 
 from kiosk_tui.demo.replies import Call, Reply, Say
-from tests.harness import sent, until
+from tests.harness import sent, until, write
 
 
-async def test_an_agent_is_sent_to_the_background_opened_steered_and_stopped(serve, screen):
+async def test_an_agent_is_sent_to_the_background_opened_steered_and_stopped(serve, screen, root):
+    write(root, "map.txt", "the third door")
     go_on, never = threading.Event(), threading.Event()
 
     def script(request):
@@ -12,7 +13,7 @@ async def test_an_agent_is_sent_to_the_background_opened_steered_and_stopped(ser
             errand = Call("Agent", {"description": "Look [b]around", "prompt": "CHILD"})
             return Reply(errand) if len(request["messages"]) == 1 else Reply(Say("Meanwhile."))
         if len(request["messages"]) == 1:
-            return Reply(Say("Starting out."), wait=go_on)
+            return Reply(Call("Read", {"file_path": "map.txt"}), wait=go_on)
         return Reply(Say("Turning left."), after=1, wait=never)
 
     server = serve(script)
@@ -27,9 +28,11 @@ async def test_an_agent_is_sent_to_the_background_opened_steered_and_stopped(ser
         go_on.set()
         await ui.see("Turning left.")
         assert "LEFT" in sent(server.exchanges[-1]) and "/ 200k" in ui.text
-        ui.press("ctrl+x")
+        ui.press("ctrl+up", "home", "down", "enter")
+        await ui.see("1|the third door")
+        ui.press("escape", "ctrl+x", "escape")
         await ui.see("agent-1 stopped")
-        ui.press("escape", "escape")
+        ui.press("escape")
         await ui.lose("Background work")
         assert not ui.workbench.session.busy
     never.set()

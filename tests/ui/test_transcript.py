@@ -118,8 +118,11 @@ async def test_search_and_the_log_reach_folded_and_compacted_text(serve, screen,
         await ui.say("/compact", then="Compacted")
         await ui.idle()
 
-        ui.press("ctrl+f", *"needle too")
-        await ui.see("1 of 1")
+        assert "A summary." not in ui.text
+        ui.press("ctrl+f", *"a summary.")
+        await ui.see("┊ A summary.")
+        ui.press("ctrl+u", *"needle too")
+        await ui.see("Find: needle too  1 of 1")
         assert highlighted(ui) == ["Needle", "too"]
         ui.press("ctrl+w", "backspace")
         await ui.see("1 of 2")

@@ -12,7 +12,7 @@ from kiosk_tui.ui.theme import Palette
 
 PROMPT_ROWS, THINKING_ROWS, DIFF_ROWS, OUTPUT_ROWS = 30, 10, 40, 6
 PIECE_LINES = 50
-UNFOLD = "(click, or ctrl+↑ and enter)"
+UNFOLD = "(click or select it to unfold)"
 FOLD_KEY = 60  # characters; a thought keeps its start as it grows
 
 # A status, or a notice's level: its glyph and its colour.
@@ -122,6 +122,22 @@ class Thought(Entry):
         if len(lines) > THINKING_ROWS and not self.whole:
             lines[: 1 - THINKING_ROWS] = [fit([(Margin(f"… {UNFOLD}"), palette.muted)], width - 2)]
         return hang(lines, ("┊ ", palette.faint), ("┊ ", palette.faint))
+
+
+@dataclass(frozen=True)
+class Summary(Entry):
+    """What the model kept of a compacted conversation."""
+
+    text: str
+    whole: bool = False
+
+    @property
+    def fold(self) -> str:
+        return self.text
+
+    def draw(self, width: int, palette: Palette) -> list[Line]:
+        shown = self.text if self.whole else f"The summary {UNFOLD}"
+        return hang(wrap([(shown, palette.muted)], width - 2), ("┊ ", palette.faint), ("┊ ", palette.faint))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Wrapping and fitting styled text. All outside text passes through here, and is only ever text."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
@@ -12,6 +13,14 @@ Span = tuple[str, Style]
 Line = list[Span]
 
 PLAIN = Style()
+_KEY_NAMES = {
+    "escape": "esc",
+    "question_mark": "?",
+    "shift+tab": "⇧tab",
+    "pageup": "pgup",
+    "pagedown": "pgdn",
+}
+_KEYS = {"esc": "escape", "/": "slash", "←→": "space"}
 
 
 class Margin(str):
@@ -115,9 +124,29 @@ def rule(left: str, label: Line, right: str, width: int, border: Style) -> Line:
     return [(left, border), *label, ("─" * (width - 2 - width_of(label)) + right, border)]
 
 
+def key_name(key: str) -> str:
+    *held, last = key.split("+")
+    return _KEY_NAMES.get(key) or "+".join([*held, {"up": "↑", "down": "↓", "left": "←"}.get(last, last)])
+
+
 def key_hints(palette: Palette, *hints: tuple[str, str]) -> Line:
-    spans = [span for key, what in hints for span in ((key, palette.accent), (f" {what}   ", palette.muted))]
-    return [*spans[:-1], (spans[-1][0].rstrip(), palette.muted)]
+    """Each carries its key in its style, so a click on it can press that, wherever it is drawn."""
+    line: Line = []
+    for key, what in hints:
+        link = _link(_KEYS.get(key, key))
+        line += [("   ", PLAIN), (key_name(key), palette.accent + link), (f" {what}", palette.muted + link)]
+    return line[1:]
+
+
+def around(index: int, size: int, total: int) -> slice:
+    """The rows of a list to show, with the selected one in the middle."""
+    first = max(0, min(index - size // 2, total - size))
+    return slice(first, first + size)
+
+
+@cache
+def _link(key: str) -> Style:
+    return Style(meta={"key": key}) if key.isascii() and " " not in key else PLAIN
 
 
 def _drawable(text: str) -> str:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from kiosk_tui.ui.draw.entries import Entry
-from kiosk_tui.ui.draw.lines import Line
+from kiosk_tui.ui.draw.lines import Line, key_hints
 from kiosk_tui.ui.theme import Palette
 
 Place = tuple[int, int]  # an entry, and a line in it
+
+STEPS, PAGES = {"up": -1, "down": 1}, {"pageup": -1, "pagedown": 1}
 
 
 class Scroll:
@@ -46,6 +48,14 @@ class Scroll:
 
     def page(self, direction: int) -> None:
         self.move(direction * max(1, self._height - 2))
+
+    def press(self, key: str) -> bool:
+        if key in PAGES:
+            self.page(PAGES[key])
+        return key in PAGES
+
+    def more(self) -> Line:
+        return [] if self.at_end else key_hints(self.palette, ("pagedown", "↓ there is more"))
 
     def hold(self) -> None:
         """Stop following the end."""

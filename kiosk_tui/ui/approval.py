@@ -1,5 +1,6 @@
 """The permission prompt."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -162,6 +163,7 @@ class Approval(Prompt):
             first = request is self._requests[0]
             self._requests.remove(request)
             if first:
+                self._regained = time.monotonic() * bool(request.source)
                 self._release_digit()
                 self.present()
 
@@ -202,7 +204,9 @@ class Approval(Prompt):
             self._answer(Answer(allow=False, reason=text))
         elif key == "enter":
             try:
-                rules = tuple(parse_rule(rule, "allow", "", Path()).text for rule in split_rules(text))
+                rules = tuple(
+                    parse_rule(rule, "allow", "the box below", Path()).text for rule in split_rules(text)
+                )
                 self._answer(Answer(allow=True, rules=rules, save=self._save and bool(rules)))
             except KioskError as error:
                 self._problem = str(error)

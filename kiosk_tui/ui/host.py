@@ -95,6 +95,8 @@ class ScreenHost:
         if self._deferred is not None:
             return self._deferred.append(text)
         session = self.workbench.session
+        if self.panes.tasks.watched is not None:  # the outcome would be out of sight
+            self.panes.open(None)
         self.panes.transcript.scroll.top = None
         self.panes.draft.offer([step for step in self.panes.draft.offered if step != text])
         try:

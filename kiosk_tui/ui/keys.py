@@ -14,6 +14,7 @@ from kiosk_tui.contracts.text import visible
 from kiosk_tui.model.client import child_environment
 from kiosk_tui.ui.bindings import bind
 from kiosk_tui.ui.completion import Completion
+from kiosk_tui.ui.draft import joined
 from kiosk_tui.ui.draw.lines import key_name
 from kiosk_tui.ui.finder import Finder
 from kiosk_tui.ui.pasting import clipboard_image
@@ -77,7 +78,7 @@ class Keys:
             "browse": "select",
         }
         always = [*(hint for name, what in usual.items() if (hint := (key[name], what)) != last), last]
-        if panes.open_pane or draft.set_aside is not None:  # they name their own keys
+        if panes.open_pane or panes.overlays or draft.set_aside is not None:  # they name their own keys
             return always
         if panes.suggestions.selected:
             return [(key["complete"], "complete"), (key["down"], "next"), (key["stop"], "close"), last]
@@ -179,7 +180,9 @@ class Keys:
                 await host.edit_file(plan)
                 host.panes.approval.present()
             else:
-                self._draft.put((await host.edit(self._draft.message)).rstrip("\n"))
+                edited = await host.edit(before := self._draft.message)
+                returned = self._draft.message.removesuffix(before)  # by a turn that ended meanwhile
+                self._draft.put(joined(returned.rstrip("\n"), edited.rstrip("\n")))
 
         host.run(edit())
 

@@ -107,6 +107,19 @@ async def test_a_question_in_a_long_conversation_costs_nothing_and_leaves_the_lo
         assert ui.panes.questions.asked
 
 
+async def test_a_message_that_comes_back_during_the_editor_is_kept(serve, screen, monkeypatch):
+    serve([])
+    async with screen() as ui:
+
+        async def edit(text):
+            ui.panes.draft.give_back("queued")
+            return text.upper() + "\n"
+
+        monkeypatch.setattr(ui.app.host, "edit", edit)  # a headless screen cannot be suspended
+        ui.press(*"draft", "ctrl+g")
+        await until(lambda: ui.panes.draft.text == "queued\nDRAFT")
+
+
 async def test_hints_follow_rebound_keys_and_can_be_clicked(serve, screen, home):
     write(home, ".config/kiosk/config.toml", '[keys]\nchecklist = "f6"\nfind = "f7"\nstop = "f8"\n')
     serve([Reply(Call("TaskCreate", {"subject": "Step"}))])

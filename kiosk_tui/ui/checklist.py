@@ -33,19 +33,11 @@ class ChecklistPane(LinesView):
             first = max(0, min(tasks.index(open[0]) if open else len(tasks), len(tasks) - room))
             shown = tasks[first : first + room]
         rows = [fit(self._row(task), width - 4) for task in shown] or [[("Nothing yet.", palette.muted)]]
-        title = [
-            ("Checklist", palette.bold),
-            (f"  {len(tasks) - len(open)} of {len(tasks)} done", palette.muted),
-        ]
+        done = (f"  {len(tasks) - len(open)} of {len(tasks)} done", palette.muted)
         more = len(tasks) - len(shown)
         hint = f"less ({more} do not fit)" if more else "less"
-        return box(
-            title,
-            rows,
-            key_hints(palette, (self._keys["checklist"], hint if self._whole else "all")),
-            width,
-            palette.faint,
-        )
+        hints = key_hints(palette, (self._keys["checklist"], hint if self._whole else "all"))
+        return box([("Checklist", palette.bold), done], rows, hints, width, palette.faint)
 
     def _row(self, task: Task) -> Line:
         palette, (glyph, role) = self.palette, _MARKS[task.status]

@@ -170,18 +170,13 @@ class Picker(Dialog[int]):
 
     def press(self, event: events.Key) -> None:
         matches = self._matches()
-        number = int(event.key) - 1 if event.key.isdecimal() else -1
+        number = int(event.key) - 1 if self._numbered and event.key.isdecimal() else -1
         if event.key in ("up", "down", "tab") and matches:
             step = 0 if self._typing and event.key == "tab" else -1 if event.key == "up" else 1
             self._row, self._typing = (self._row + step) % len(matches), False
         elif event.key == "enter" and matches and not self._typing:
             self.dismiss(matches[min(self._row, len(matches) - 1)])
-        elif (
-            self._numbered
-            and number in matches
-            and not self._typing
-            and event.time - self._opened >= QUIET_SECONDS
-        ):
+        elif number in matches and not self._typing and event.time - self._opened >= QUIET_SECONDS:
             self.dismiss(number)
         else:
             self.type(event)

@@ -28,17 +28,7 @@ from kiosk_tui.contracts.records import (
 from kiosk_tui.contracts.text import Json, count, strip_escapes, thousands
 from kiosk_tui.engine.own_commands import RUN_BY_USER
 from kiosk_tui.ui.draw.chunks import Splitter, split
-from kiosk_tui.ui.draw.entries import (
-    OUTPUT_ROWS,
-    CallLine,
-    Entry,
-    Prose,
-    Remark,
-    Said,
-    Summary,
-    Thought,
-    titled,
-)
+from kiosk_tui.ui.draw.entries import OUTPUT_ROWS, CallLine, Entry, Prose, Remark, Said, Thought, titled
 
 KEPT_TAIL = 4000  # characters of a running call's output
 _SAID_ON_FAILURE = 200
@@ -134,7 +124,7 @@ class Feed(Sequence[Entry]):
         return next((at for at in indexes if isinstance(self[at], Said)), len(self) if step > 0 else 0)
 
     def _whole(self, entry: Entry) -> Entry:
-        if isinstance(entry, Said | Summary | Thought):
+        if isinstance(entry, Said | Thought):
             return replace(entry, whole=True)
         if not isinstance(entry, CallLine) or entry.whole:
             return entry
@@ -194,11 +184,10 @@ class Feed(Sequence[Entry]):
                 self.add(Remark("info", f"Context rebuilt: {event.reason}"))
             case Compaction():
                 title = f"Compacted from {thousands(event.before)}: {event.reason}"
-                notes = (part["block"]["text"] for part in event.parts if part["kind"] == "summary")
-                summaries = (note.split("<handover>", 1)[-1].rsplit("</handover>", 1)[0] for note in notes)
-                self.add(
-                    *titled(title, event.report, words=True), *(Summary(text.strip()) for text in summaries)
-                )
+                self.add(*titled(title, event.report, words=True))
+                for note in (part["block"]["text"] for part in event.parts if part["kind"] == "summary"):
+                    summary = note.split("<handover>", 1)[-1].rsplit("</handover>", 1)[0]
+                    self.add(Thought(summary.strip(), label="The summary"))
             case Rewind():
                 self.add(*titled(*event.report.partition("\n")[::2], words=True))
             case Pins():

@@ -17,6 +17,7 @@ from kiosk_tui.ui.completion import Completion
 from kiosk_tui.ui.draft import joined
 from kiosk_tui.ui.draw.lines import key_name
 from kiosk_tui.ui.finder import Finder
+from kiosk_tui.ui.panes import Panes
 from kiosk_tui.ui.pasting import clipboard_image
 from kiosk_tui.ui.suggestions import MAX_ROWS, Suggestion
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 AGAIN_SECONDS, DOUBLE_SECONDS = 2, 0.6
 _MODE_CYCLE: tuple[Mode, ...] = ("default", "acceptEdits", "plan", "auto")
+_USUAL = {"log": "tools", "inspector": "context", "mode": "mode", "palette": "palette", "browse": "select"}
 
 
 class Action(NamedTuple):
@@ -36,6 +38,7 @@ class Action(NamedTuple):
 class Keys:
     def __init__(self, host: "ScreenHost") -> None:
         self._host = host
+        self.panes: Panes = host.panes
         self._draft = host.panes.draft
         self._completion = Completion(host)
         self._finder: Finder | None = None
@@ -66,18 +69,11 @@ class Keys:
 
     def hints(self) -> Sequence[tuple[str, str]]:
         """For the footer, the most pressing first."""
-        panes, draft, key = self._host.panes, self._draft, self._keys
+        panes, draft, key = self.panes, self._draft, self._keys
         if self._finder:
             return [("enter", "choose"), ("tab", "edit"), ("down", "next"), ("escape", "close")]
         last = (key["palette"], "palette") if draft.text or panes.query else (key["help"], "keys")
-        usual = {
-            "log": "tools",
-            "inspector": "context",
-            "mode": "mode",
-            "palette": "palette",
-            "browse": "select",
-        }
-        always = [*(hint for name, what in usual.items() if (hint := (key[name], what)) != last), last]
+        always = [*(hint for name, what in _USUAL.items() if (hint := (key[name], what)) != last), last]
         if panes.open_pane or panes.overlays or draft.set_aside is not None:  # they name their own keys
             return always
         if panes.suggestions.selected:
@@ -96,7 +92,7 @@ class Keys:
         return [*now, *always]
 
     def intercept(self, event: events.Key | events.Paste) -> bool:
-        panes = self._host.panes
+        panes = self.panes
         key = event.key if isinstance(event, events.Key) else ""
         if self._finder:
             if not self._finder.press(event, self._last_key):
@@ -142,7 +138,7 @@ class Keys:
 
     def step(self, direction: int) -> bool:
         """Through the suggestions, the draft's lines, the messages that wait, and the history."""
-        draft, suggestions = self._draft, self._host.panes.suggestions
+        draft, suggestions = self._draft, self.panes.suggestions
         if suggestions.selected and not draft.is_recalled:
             suggestions.step(direction)
         elif not draft.is_on_edge(direction):
@@ -208,7 +204,7 @@ class Keys:
         host.run(paste())
 
     def cancel(self) -> None:
-        if self._host.panes.busy:
+        if self.panes.busy:
             self._host.workbench.session.interrupt()
         elif self._draft.text:
             self._draft.remember(self._draft.take())
@@ -221,37 +217,12 @@ class Keys:
         if time.monotonic() - self._quit_armed < AGAIN_SECONDS:
             self._host.leave()
         self._quit_armed = time.monotonic()
-        self._host.panes.flash("Press it again to leave.", AGAIN_SECONDS)
+        self.panes.flash("Press it again to leave.", AGAIN_SECONDS)
         return True
-
-    def find(self) -> None:
-        self._host.panes.find()
-
-    def browse(self) -> None:
-        self._host.panes.browse()
-
-    def toggle_log(self) -> None:
-        panes = self._host.panes
-        panes.log.selected = None
-        panes.open(None if panes.log.display else panes.log)
-
-    def toggle_inspector(self) -> None:
-        panes = self._host.panes
-        if panes.inspector.display:
-            panes.open(None)
-        else:
-            panes.inspect()
-
-    def toggle_tasks(self) -> None:
-        panes = self._host.panes
-        panes.open(None if panes.tasks.display else panes.tasks)
 
     def release(self) -> bool:
         self._host.workbench.session.background.release()
-        return self._host.panes.busy
-
-    def toggle_checklist(self) -> None:
-        self._host.panes.checklist.toggle()
+        return self.panes.busy
 
     def cycle_mode(self) -> None:
         session = self._host.workbench.session
@@ -270,11 +241,8 @@ class Keys:
     def command(self, text: str) -> None:
         self._host.send(text)
 
-    def page(self, direction: int) -> None:
-        self._host.panes.transcript.scroll.page(direction)
-
     def jump(self, to_start: bool) -> None:
-        self._host.panes.transcript.scroll.top = (0, 0) if to_start else None
+        self.panes.transcript.scroll.top = (0, 0) if to_start else None
 
     def help(self) -> bool:
         if wanted := not (self._draft.text and self._last_key == "question_mark"):
@@ -311,18 +279,18 @@ class Keys:
 
     def _open_finder(self, title: str, items: Sequence[Suggestion], rows: int = MAX_ROWS) -> None:
         self._completion.pause()
-        self._host.panes.overlays += 1
-        self._finder = Finder(self._host.panes.suggestions, title, items, rows)
+        self.panes.overlays += 1
+        self._finder = Finder(self.panes.suggestions, title, items, rows)
         self._draft.read_only, self._draft.show_cursor = True, False
 
     def _close_finder(self, key: str) -> None:
-        chosen = self._host.panes.suggestions.selected
+        chosen = self.panes.suggestions.selected
         self._finder, self._draft.read_only, self._draft.show_cursor = None, False, True
-        self._host.panes.overlays -= 1
+        self.panes.overlays -= 1
         self._completion.update()
         if chosen and key in ("enter", "tab"):
             chosen.take(key == "enter")
-        self._host.panes.update(now=True)
+        self.panes.update(now=True)
 
     def _click(self) -> None:
         if self._finder:
@@ -336,13 +304,13 @@ ACTIONS = {
     "stop": Action("escape", "Close, or stop the turn; twice: clear the draft, or rewind", Keys.stop),
     "palette": Action("ctrl+p", "Search the commands, skills and actions", Keys.palette),
     "history": Action("ctrl+r", "Search earlier messages", Keys.search_history),
-    "log": Action("ctrl+o", "Show or hide the tool-call log", Keys.toggle_log),
-    "inspector": Action("f2", "Show or hide the context inspector", Keys.toggle_inspector),
-    "tasks": Action("f3", "Show or hide agents and other background work", Keys.toggle_tasks),
+    "log": Action("ctrl+o", "Show or hide the tool-call log", lambda keys: keys.panes.toggle("log")),
+    "inspector": Action("f2", "Show or hide the inspector", lambda keys: keys.panes.toggle("inspector")),
+    "tasks": Action("f3", "Show or hide agents and background work", lambda keys: keys.panes.toggle("tasks")),
     "background": Action("ctrl+b", "Let the running command or agents go on in the background", Keys.release),
-    "checklist": Action("ctrl+t", "Show all of the checklist, or less", Keys.toggle_checklist),
-    "find": Action("ctrl+f", "Search the transcript, or filter the log", Keys.find),
-    "browse": Action("ctrl+up", "Move through the transcript by block, to unfold or copy", Keys.browse),
+    "checklist": Action("ctrl+t", "Fold or unfold the checklist", lambda keys: keys.panes.checklist.toggle()),
+    "find": Action("ctrl+f", "Search the transcript, or filter the log", lambda keys: keys.panes.find()),
+    "browse": Action("ctrl+up", "Select a block, to unfold or copy", lambda keys: keys.panes.browse()),
     "mode": Action("shift+tab", "Change the permission mode", Keys.cycle_mode),
     "model": Action("alt+p", "Change the model", lambda keys: keys.command("/model")),
     "editor": Action("ctrl+g", "Edit the draft, or a plan that waits, in your editor", Keys.edit_outside),
@@ -351,8 +319,8 @@ ACTIONS = {
     "complete": Action("tab", "Complete, open a folded paste, or move to a permission prompt", Keys.complete),
     "up": Action("up", "Take back a queued message, or recall an earlier one", lambda keys: keys.step(-1)),
     "down": Action("down", "Recall a later message", lambda keys: keys.step(1)),
-    "page_up": Action("pageup", "Scroll up", lambda keys: keys.page(-1)),
-    "page_down": Action("pagedown", "Scroll down", lambda keys: keys.page(1)),
+    "page_up": Action("pageup", "Scroll up", lambda keys: keys.panes.transcript.scroll.page(-1)),
+    "page_down": Action("pagedown", "Scroll down", lambda keys: keys.panes.transcript.scroll.page(1)),
     "top": Action("ctrl+home", "Go to the start", lambda keys: keys.jump(to_start=True)),
     "bottom": Action("ctrl+end", "Go to the newest, and follow it", lambda keys: keys.jump(to_start=False)),
     "help": Action("question_mark", "List the keys, when the draft is empty", Keys.help),

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from textual import events
 
 from kiosk_tui.contracts.text import count, thousands
+from kiosk_tui.ui.draft import Draft
 from kiosk_tui.ui.draw.entries import MARKS, CallLine, Diff, Entry, Heading, titled
 from kiosk_tui.ui.draw.lines import PLAIN, Line, around, box, fit, key_hints, pad, rule, wrap
 from kiosk_tui.ui.draw.scroll import STEPS, Scroll
@@ -19,16 +20,10 @@ _STATUSES = ("ok", "error", "denied", "held", "interrupted", "running")
 
 
 class ToolLog(LinesView):
-    def __init__(
-        self,
-        palette: Palette,
-        jump: Callable[[LogRow], None],
-        drafting: Callable[[], bool],
-        keys: dict[str, str],
-    ) -> None:
+    def __init__(self, palette: Palette, jump: Callable[[LogRow], None], draft: Draft, keys: dict[str, str]):
         super().__init__(palette, "log")
         self.filter = Query(self._scan, self.redraw)
-        self._jump, self._drafting, self._keys = jump, drafting, keys
+        self._jump, self._draft, self._keys = jump, draft, keys
         self._detail = Scroll(palette)
         self._listed: list[LogRow] = []
         self.show(Feed())
@@ -50,7 +45,7 @@ class ToolLog(LinesView):
             self.selected = rows[index] if index < len(rows) - 1 else None
         elif key in ("escape", "ctrl+c") and self.filter.typing:
             self.reset()
-        elif key == "enter" and (self.filter.typing or not self._drafting()):
+        elif key == "enter" and (self.filter.typing or not self._draft.text.strip()):
             if rows:
                 self._jump(rows[self._index(rows)])
         else:

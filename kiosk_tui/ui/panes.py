@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 from textual.containers import Container
 
@@ -61,7 +62,7 @@ class Panes:
         self.keys: dict[str, str] = {}  # by action, as the user has bound them
         self.overlays = 0  # open dialogs and finders, which take every key
         self.transcript = Transcript(palette, self.keys, self.flash)
-        self.log = ToolLog(palette, self._jump, lambda: bool(self.draft.text.strip()), self.keys)
+        self.log = ToolLog(palette, self._jump, self.draft, self.keys)
         self.tasks = Tasks(palette, workbench, self.draft)
         self.approval = Approval(palette, self.draft, self.keys)
         self.questions = Questions(palette, self.draft)
@@ -117,6 +118,11 @@ class Panes:
         self.transcript.display = pane is not self.inspector
         self.update(now=True)
 
+    def toggle(self, name: Literal["log", "inspector", "tasks"]) -> None:
+        if (pane := getattr(self, name)) is self.inspector and not pane.display:
+            self.inspector.begin()
+        self.open(None if pane.display else pane)
+
     def close(self) -> None:
         """What was opened last."""
         if self.transcript.active:
@@ -162,9 +168,7 @@ class Panes:
             each.display = each is prompt
         self.suggestions.crowded = self.asking
         self.suggestions.fit_height()
-        self.checklist.fit_height(
-            self.asking, beside=self.log.display or self.inspector.display or self.tasks.display
-        )
+        self.checklist.fit_height(self.asking, pane not in (None, self.transcript) or self.tasks.display)
         if prompt:
             prompt.fit_height()
 

@@ -85,10 +85,8 @@ class Tasks(LinesView):
         keys = [("↑↓", "select"), ("enter", "open"), ("ctrl+x", "stop")] * bool(work) + [("esc", "close")]
         if work and self._opened:
             title = [(f"Above: {work.id}'s transcript", palette.bold)] if work.session else title
-            keys = [("enter", f"send to {work.id}")] * bool(work.session) + [
-                ("ctrl+x", "stop"),
-                ("esc", "back"),
-            ]
+            sending = [("enter", f"send to {work.id}")] * bool(work.session)
+            keys = [*sending, ("ctrl+x", "stop"), ("esc", "back")]
         border = palette.accent if self._opened else palette.faint
         return box(title, (body + [[]] * rows)[:rows], key_hints(palette, *keys), width, border)
 

@@ -111,33 +111,19 @@ class Thought(Entry):
 
     text: str
     whole: bool = False
+    label: str = ""  # shown in place of its end
 
     @property
     def fold(self) -> str:
-        return self.text[:FOLD_KEY]
+        return self.text if self.label else self.text[:FOLD_KEY]
 
     def draw(self, width: int, palette: Palette) -> list[Line]:
         shown = self.text.strip()[0 if self.whole else -(THINKING_ROWS + 1) * width :]
+        shown = f"{self.label} {UNFOLD}" if self.label and not self.whole else shown
         lines = wrap([(shown, palette.muted)], width - 2)
         if len(lines) > THINKING_ROWS and not self.whole:
             lines[: 1 - THINKING_ROWS] = [fit([(Margin(f"… {UNFOLD}"), palette.muted)], width - 2)]
         return hang(lines, ("┊ ", palette.faint), ("┊ ", palette.faint))
-
-
-@dataclass(frozen=True)
-class Summary(Entry):
-    """What the model kept of a compacted conversation."""
-
-    text: str
-    whole: bool = False
-
-    @property
-    def fold(self) -> str:
-        return self.text
-
-    def draw(self, width: int, palette: Palette) -> list[Line]:
-        shown = self.text if self.whole else f"The summary {UNFOLD}"
-        return hang(wrap([(shown, palette.muted)], width - 2), ("┊ ", palette.faint), ("┊ ", palette.faint))
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,7 @@ Span = tuple[str, Style]
 Line = list[Span]
 
 PLAIN = Style()
-_KEY_NAMES = {
-    "escape": "esc",
-    "question_mark": "?",
-    "shift+tab": "⇧tab",
-    "pageup": "pgup",
-    "pagedown": "pgdn",
-}
+_NAMES = {"escape": "esc", "question_mark": "?", "pageup": "pgup", "pagedown": "pgdn", "shift+tab": "⇧tab"}
 _KEYS = {"esc": "escape", "/": "slash", "←→": "space"}
 
 
@@ -126,7 +120,7 @@ def rule(left: str, label: Line, right: str, width: int, border: Style) -> Line:
 
 def key_name(key: str) -> str:
     *held, last = key.split("+")
-    return _KEY_NAMES.get(key) or "+".join([*held, {"up": "↑", "down": "↓", "left": "←"}.get(last, last)])
+    return _NAMES.get(key) or "+".join([*held, {"up": "↑", "down": "↓", "left": "←"}.get(last, last)])
 
 
 def key_hints(palette: Palette, *hints: tuple[str, str]) -> Line:

@@ -21,8 +21,11 @@ class Driver(LinuxDriver):
     def run_input_thread(self) -> None:
         """Textual's parser turns an escape sequence inside a paste back into keys, Enter included."""
         parser, decode = XTermParser(), codecs.getincrementaldecoder("utf-8")("replace").decode
+        data = self._read(0)  # typed before Kiosk had the terminal, which made an Enter a line break
+        if data.count(b"\n") == 1 and data.endswith(b"\n"):  # more would be a paste
+            data = data[:-1] + b"\r"
         while not self.exit_event.is_set():
-            data = self._read(0.1)
+            data = data or self._read(0.1)
             while data:
                 keys, started, data = data.partition(_PASTE_START)
                 if text := decode(keys.replace(b"\x1b\r", b"\n")):  # Alt+Enter, which it reads as Enter

@@ -39,7 +39,7 @@ from kiosk_tui.permissions.copies import seen_from
 from kiosk_tui.permissions.policy import Policy
 from kiosk_tui.project.agents import AgentFile
 from kiosk_tui.project.instructions import Instructions
-from kiosk_tui.project.memory import memory_folder
+from kiosk_tui.project.memory import agent_memory, memory_folder
 from kiosk_tui.project.scripts import scripts
 from kiosk_tui.store.folders import config_folder, data_folder, project_folder
 from kiosk_tui.tools.diagnostics import Diagnostics
@@ -63,11 +63,10 @@ def assemble(
 ) -> Session:
     options, settings, root = configuration.options, configuration.settings, configuration.options.root
     mode = "plan" if is_planning(conversation) and not options.mode else mode
-    gate = (
-        role.parent.gate.branch()
-        if role
-        else Gate(Policy(root, mode=mode), conversation.emit, configuration.attended)
-    )
+    if role:
+        gate = role.parent.gate.branch(role.agent.mode, agent_memory(role.agent, settings, root))
+    else:
+        gate = Gate(Policy(root, mode=mode), conversation.emit, configuration.attended)
     workspace: Workspace = Workspace(
         root=root,
         cwd=root,
@@ -89,6 +88,8 @@ def assemble(
     agent = role.agent if role else None
     asker = _asker(configuration, conversation, role)
     hooking = _hooking(conversation, workspace, gate, asker, role)
+    gate.announce = hooking.announce
+    servers = role.parent.inbox.servers.branch() if role else configuration.servers
     instructions = Instructions(root, trusted=settings.trusted, may_read=gate.may_read)
     briefing = Briefing(
         conversation, instructions, root, hooking, silent=bool(agent and agent.omit_instructions)
@@ -113,33 +114,25 @@ def assemble(
         configuration,
         conversation,
         background,
+        hooking,
         lambda child, kind, work: assemble(configuration, child, mode, Role(kind, session, depth + 1, work)),
     )
-    mentions = Mentions(conversation, workspace, gate, configuration.servers)
+    mentions = Mentions(conversation, workspace, gate, servers)
     skills = Skills(
         configuration, runner, briefing, setup, mentions, subagents.fork if depth < MAX_DEPTH else None
     )
     compactor.carriers += [planner.carried, skills.carried, conversation.checklist.carried]
-    standing = Standing(conversation, configuration, gate, toolbox, setup, planner, skills)
+    standing = Standing(conversation, configuration, gate, toolbox, setup, planner, skills, servers)
+    inbox = Inbox(
+        conversation, briefing, standing, hooking, gate, room, skills, mentions, servers, background, runner
+    )
     session = Session(
         options=replace(options, max_turns=role.agent.max_turns) if role else options,
         conversation=conversation,
         gate=gate,
         hooking=hooking,
         briefing=briefing,
-        inbox=Inbox(
-            conversation,
-            briefing,
-            standing,
-            hooking,
-            gate,
-            room,
-            skills,
-            mentions,
-            configuration.servers,
-            background,
-            runner,
-        ),
+        inbox=inbox,
         asker=asker,
         runner=runner,
         room=room,
@@ -187,7 +180,7 @@ def configure(session: Session, configuration: Configuration) -> None:
         session.runner.follow(child_environment())
     session.briefing.instructions.configure(settings)
     session.toolbox.check_obstacles()
-    session.toolbox.borrow(mcp_tools(configuration.servers, workspace))
+    session.toolbox.borrow(mcp_tools(session.inbox.servers, workspace))
     session.room.wanted, session.asker.cache_ttl = settings.autocompact, settings.cache_ttl
 
 
@@ -211,6 +204,7 @@ def _hooking(
 ) -> Hooking:
     if role:
         agent = {"agent_id": conversation.journal.id, "agent_type": role.agent.name}
+        agent["agent_transcript_path"] = str(conversation.journal.path)
         return Hooking(role.parent.hooking.hooks, conversation, agent)
 
     def common() -> Json:

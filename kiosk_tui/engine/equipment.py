@@ -44,6 +44,6 @@ def equipment(session: Session, delegates: bool, attended: bool) -> list[Tool]:
             *(tool(workspace, session.worktrees) for tool in (EnterWorktree, ExitWorktree)),
             Workflow(workspace, session.subagents),
             PushNotification(workspace, conversation.emit),
-            *[AskUserQuestion(workspace, conversation.emit)] * attended,
+            *[AskUserQuestion(workspace, session.gate.show)] * attended,
         ]
     return tools

@@ -3,21 +3,26 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from kiosk_tui.contracts.access import Access, Decision, Mode, Verdict
 from kiosk_tui.contracts.errors import KioskError
-from kiosk_tui.contracts.events import Answer, Listener, PermissionRequest
+from kiosk_tui.contracts.events import Answer, Event, Listener, PermissionRequest
 from kiosk_tui.contracts.records import Notice
 from kiosk_tui.engine.hooking import Hooking
+from kiosk_tui.engine.options import existing_folder
 from kiosk_tui.integrations.hooks import Said
 from kiosk_tui.permissions import sandbox
 from kiosk_tui.permissions.policy import Policy, judge, may_read
 from kiosk_tui.permissions.rules import Rule, parse_rule
 from kiosk_tui.permissions.sandbox import placement
 from kiosk_tui.project.saved import save_rules
+
+_HOOKS_MODES: tuple[Mode, ...] = ("plan", "dontAsk", "default", "acceptEdits")
+_STRICTEST_FIRST: tuple[Mode, ...] = (*_HOOKS_MODES, "auto", "bypassPermissions")
 
 
 @dataclass(frozen=True)
@@ -41,27 +46,37 @@ class _Common:
 
 
 class Gate:
-    """A subagent's is a branch of its parent's: the same mode and rules, but its own loans."""
+    """A subagent's is a branch of its parent's: the same rules, but its own loans, and no looser a mode."""
 
     def __init__(self, policy: Policy, emit: Listener, attended: bool) -> None:
         self._common = _Common(policy, policy.rules)
+        self.announce: Callable[[str, str], None] = lambda kind, message: None
         self._emit = emit
+        self._ceiling: Mode = "bypassPermissions"
+        self.memory: tuple[Path, ...] = ()  # an agent's own folder
         self._attended = attended
         self._parent: Gate | None = None
         self._lent: tuple[Rule, ...] = ()  # by skills, until the user's next message
         self._inherited: tuple[Rule, ...] = ()  # the parent's loans, when it handed over the task
         self._joined: tuple[object, Policy] = (None, policy)
 
-    def branch(self) -> "Gate":
+    def branch(self, mode: str | None, memory: Path | None) -> "Gate":
+        """Plan mode is the conversation's affair: an agent that asks for it is held to reading instead."""
         gate = Gate(self.policy, self._emit, self._attended)
         gate._common, gate._parent = self._common, self
+        gate._ceiling = next(each for each in _STRICTEST_FIRST[1:] if each in (mode, self._ceiling))
+        gate.memory = (memory,) if memory else ()
         return gate
 
     @property
     def policy(self) -> Policy:
         common, loans = self._common.policy, self._loans()
         if self._joined[0] != (common, loans):  # a Policy caches what it works out
-            self._joined = (common, loans), replace(common, rules=common.rules + loans)
+            mode, box = min(common.mode, self._ceiling, key=_STRICTEST_FIRST.index), common.sandbox
+            if common.mode == "auto" != mode and not box.enabled:  # asking more must not cost the sandbox
+                box = replace(box, enabled=True, auto_allow=False)
+            own = replace(common, mode=mode, sandbox=box, free_writes=common.free_writes + self.memory)
+            self._joined = (common, loans), replace(own, rules=common.rules + loans)
         return self._joined[1]
 
     @property
@@ -105,9 +120,7 @@ class Gate:
             self._common.policy = replace(self._common.policy, sandbox_missing=missing)
             self._common.looked = True
             if why := placement.obstacle(self.policy):
-                self._emit(
-                    Notice(level="warning", text=f"There is no sandbox, so commands ask as usual: {why}.")
-                )
+                self._warn(f"There is no sandbox, so commands ask as usual: {why}.")
 
     @property
     def contains(self) -> bool:
@@ -165,8 +178,13 @@ class Gate:
         """None if nobody is there."""
         if not self._attended:
             return None
-        self._emit(request)
+        self.show(request)
         return await request.answer
+
+    def show(self, request: Event) -> None:
+        needs = f"permission to use {request.tool}" if isinstance(request, PermissionRequest) else "answer"
+        self.announce("permission_prompt", f"Kiosk needs your {needs}")
+        self._emit(request)
 
     async def rule(
         self,
@@ -182,30 +200,26 @@ class Gate:
         interrupt = False
         if verdict.decision == "ask" and not amended:
             said = await hooking.fire("PermissionRequest", about | {"permission_suggestions": []}, access)
+            for update in said.permissions if said.decision == "allow" else ():
+                try:
+                    self._update(update)
+                except (KioskError, KeyError, TypeError) as error:
+                    self._warn(f"Unsupported in a hook's updatedPermissions: {update!s:.300}. {error}")
             if said.decision == "allow" and said.updated_input not in (None, access.input):
                 return Ruling(False, "a hook changed its input", amendment=said)
             verdict, interrupt = self.heed(said, access, verdict), said.interrupt
         if verdict.decision == "allow":
             return Ruling(True, verdict.reason)
         if verdict.decision == "deny":
-            hooking.notify("PermissionDenied", about | {"reason": verdict.reason})
+            await hooking.fire("PermissionDenied", about | {"reason": verdict.reason}, access)
             return Ruling(False, verdict.reason, f"Denied: {verdict.reason}", interrupt)
-        if self._attended:
-            message = f"Kiosk needs your permission to use {access.tool}"
-            hooking.notify("Notification", {"notification_type": "permission_prompt", "message": message})
         # A call with neither a command nor a diff is shown by all of its input.
         plain = access.command is not None or diff or access.reads or access.tool == "PowerShell"
         shown = target if plain else json.dumps(access.input, ensure_ascii=False, indent=2)
-        source = hooking.agent.get("agent_type", "")
+        command, source = access.command or "", hooking.agent.get("agent_type", "")
         future = asyncio.get_running_loop().create_future()
-        return self._answered(
-            await self.ask(
-                PermissionRequest(
-                    access.tool, shown, access.command or "", diff, verdict, future, source=source
-                )
-            ),
-            verdict,
-        )
+        request = PermissionRequest(access.tool, shown, command, diff, verdict, future, source=source)
+        return self._answered(await self.ask(request), verdict)
 
     def _answered(self, answer: Answer | None, verdict: Verdict) -> Ruling:
         if answer is None:
@@ -232,12 +246,28 @@ class Gate:
             try:
                 save_rules(root, "allow", answer.rules)
             except KioskError as error:
-                self._emit(
-                    Notice(level="warning", text=f"The rule holds only for this conversation. {error}")
-                )
+                self._warn(f"The rule holds only for this conversation. {error}")
+
+    def _update(self, update: Any) -> None:
+        """One of a hook's `updatedPermissions`, for this conversation whatever its destination."""
+        match update:
+            case {"type": "addRules", "behavior": "allow" | "ask" | "deny" as decision, "rules": [*rules]}:
+                for rule in rules:
+                    text = f"{rule['toolName']}({rule.get('ruleContent') or ''})".removesuffix("()")
+                    self._common.granted += (parse_rule(text, decision, "a hook", self.policy.root),)
+                    self._join_rules()
+            case {"type": "addDirectories", "directories": [*folders]}:
+                self.add_folders(*(existing_folder(folder, self.policy.root) for folder in folders))
+            case {"type": "setMode", "mode": mode} if mode in _HOOKS_MODES and self.policy.mode != "plan":
+                self.set_mode(mode)
+            case _:
+                raise KioskError("A hook can only add rules and folders, and set some modes.")
+
+    def _warn(self, text: str) -> None:
+        self._emit(Notice(level="warning", text=text))
 
     def _join_rules(self) -> None:
         common = self._common
         saved = {rule.text for rule in common.configured if rule.decision == "allow"}
-        granted = tuple(rule for rule in common.granted if rule.text not in saved)
+        granted = tuple(rule for rule in common.granted if rule.decision != "allow" or rule.text not in saved)
         common.policy = replace(common.policy, rules=common.configured + granted)

@@ -1,6 +1,7 @@
 """Where hooks meet a conversation: their context goes to the model, and their halt ends the turn."""
 
 import asyncio
+from collections.abc import Coroutine
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.errors import KioskError
@@ -10,6 +11,7 @@ from kiosk_tui.engine import notes
 from kiosk_tui.engine.conversation import Conversation
 from kiosk_tui.integrations.hooks import Hooks, Said
 
+IDLE_SECONDS = 60
 _SILENCE = Said()
 
 
@@ -19,14 +21,17 @@ class Hooking:
         self.agent = agent or {}  # its id and type, if this is a subagent's conversation
         self.halt = ""
         self._conversation = conversation
-        self._unawaited: set[asyncio.Task[Said]] = set()
+        self._unawaited: set[asyncio.Task[object]] = set()
+        self._idle: asyncio.TimerHandle | None = None
 
     async def fire(self, event: str, payload: Json, access: Access | None = None) -> Said:
+        if event == "UserPromptSubmit":
+            self.hooks.wakes = 0
         if not self.hooks.wants(event):
             return _SILENCE
         said = await self.hooks.fire(event, self.agent | payload, access=access)
         self.halt = self.halt or said.halt
-        if not (said.blocked and event.startswith("UserPrompt")):
+        if event != "WorktreeCreate" and not (said.blocked and event.startswith("UserPrompt")):
             self.pass_on(event, *said.context)
         if said.title:
             self._conversation.record(Title(name=said.title))
@@ -35,8 +40,21 @@ class Hooking:
     def notify(self, event: str, payload: Json) -> None:
         """For an event whose hooks can decide nothing, so that nothing waits for them."""
         if self.hooks.wants(event):
-            self._unawaited.add(task := asyncio.create_task(self.hooks.fire(event, self.agent | payload)))
-            task.add_done_callback(self._unawaited.discard)
+            self.detach(self.hooks.fire(event, self.agent | payload))
+
+    def detach(self, work: Coroutine[None, None, object]) -> None:
+        self._unawaited.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._unawaited.discard)
+
+    def announce(self, kind: str, message: str) -> None:
+        self.notify("Notification", {"notification_type": kind, "message": message})
+
+    def set_idle(self, idle: bool) -> None:
+        if self._idle:
+            self._idle.cancel()
+        if idle and self.hooks.wants("Notification"):
+            about = "idle_prompt", "Kiosk is waiting for your input"
+            self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.announce, *about)
 
     def pass_on(self, event: str, *texts: str) -> None:
         for text in filter(str.strip, texts):
@@ -48,6 +66,7 @@ class Hooking:
             raise KioskError(f"A hook stopped the turn: {halt}")
 
     async def close(self, reason: str) -> None:
+        self.set_idle(False)
         if self._unawaited:
             await asyncio.wait(self._unawaited, timeout=1)
         for task in self._unawaited:

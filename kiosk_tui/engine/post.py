@@ -38,9 +38,7 @@ class Post:
         return [work for work in works if owner in (None, work.parent) and work.kind != "fork"]
 
     def pass_on(self, work: Work, text: str) -> str:
-        said = self.session().subagents.message(
-            work.id, "Follow that message from the agent that directs you."
-        )
+        said = self.session().subagents.send(work, "Follow that message from the agent that directs you.")
         work.session.background.report("message", _marked(self.identity(), text), wake=False)
         return said
 

@@ -26,6 +26,7 @@ from kiosk_tui.engine.setup import Setup
 from kiosk_tui.engine.subagents import Subagents
 from kiosk_tui.engine.toolbox import Toolbox
 from kiosk_tui.engine.worktrees import Worktrees
+from kiosk_tui.integrations.hooks import Said
 from kiosk_tui.model.client import NO_CREDENTIALS
 
 NOT_RUN = "The turn ended before this call finished."
@@ -53,7 +54,7 @@ class Session:
     worktrees: Worktrees
     git: asyncio.Task[notes.GitState]
     ending: Ending = "done"  # of the last turn
-    _starting: asyncio.Task[object] | None = None
+    _starting: asyncio.Task[Said] | None = None
     _turn: asyncio.Task[Ending] | None = None
 
     @property
@@ -161,8 +162,11 @@ class Session:
         if not await self.asker.client.connected():
             raise KioskError(NO_CREDENTIALS)
         if self._starting:
-            await self._starting
+            if opening := (await self._starting).opening:
+                self.inbox.queue.insert(0, opening)
             self._starting = None
+        if self.hooking.agent:  # it may have no later turn for its own servers to join
+            await self.inbox.servers.settled(seconds=30)
         self.setup.record_prefix()
         self.setup.record_model()
         git = await asyncio.shield(self.git)
@@ -170,6 +174,7 @@ class Session:
         return await run_turn(self.inbox, self.asker, self.runner, self.room, self.options.max_turns)
 
     def _start(self, work: Coroutine[None, None, Ending]) -> None:
+        self.hooking.set_idle(False)
         self.hooking.halt = self.hooking.halt if self._starting else ""
         if self.background.lasts:  # with nobody watching, a wake-up is part of the same run
             self.inbox.steps = 0
@@ -203,4 +208,5 @@ class Session:
             self._start(self._run())
         else:
             unsent, inbox.queue = tuple(inbox.queue), []
+            self.hooking.set_idle(self.background.lasts)
             conversation.emit(TurnEnded(ending, unsent))

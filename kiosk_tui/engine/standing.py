@@ -12,6 +12,7 @@ from kiosk_tui.engine.planning import Planner
 from kiosk_tui.engine.setup import Setup
 from kiosk_tui.engine.skills import Skills
 from kiosk_tui.engine.toolbox import Toolbox
+from kiosk_tui.integrations.mcp import Servers
 from kiosk_tui.project.memory import memory_folder
 
 
@@ -24,6 +25,7 @@ class Standing:
     setup: Setup
     planner: Planner
     skills: Skills
+    servers: Servers
     _state: object = None
 
     def update(self) -> None:
@@ -44,7 +46,7 @@ class Standing:
         self.planner.tell_mode()
         tools = self.toolbox.offered()
         offered, origins = {tool.name for tool in tools}, {tool.origin for tool in tools}
-        connections = self.configuration.servers.connections
+        connections = self.servers.connections
         connecting = [name for name, each in connections.items() if each.state == "connecting"]
         waiting = f"\nMCP servers still connecting: {', '.join(connecting)}" * bool(connecting)
         self._state_fact(

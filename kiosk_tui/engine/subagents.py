@@ -19,11 +19,15 @@ from kiosk_tui.engine.agent_types import find_type
 from kiosk_tui.engine.background import Background
 from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
+from kiosk_tui.engine.hooking import Hooking
 from kiosk_tui.engine.relay import Relay
 from kiosk_tui.model.message import text_of
 from kiosk_tui.permissions.rules import Rule
 from kiosk_tui.project.agents import AgentFile
+from kiosk_tui.project.disk import FileFault, read_text
+from kiosk_tui.project.memory import INDEX, loaded_part
 from kiosk_tui.project.skills import Skill
+from kiosk_tui.project.survey import MAX_INDEX_BYTES
 from kiosk_tui.store.journal import Journal
 from kiosk_tui.tools.agent import AT_ONCE
 from kiosk_tui.tools.output import bounded
@@ -42,8 +46,10 @@ class Subagents:
     configuration: Configuration
     parent: Conversation
     background: Background
+    hooking: Hooking
     assemble: Callable[[Conversation, AgentFile, Work], "Session"]
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
+    _in_order: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def run(self, errand: Errand, progress: Progress, loans: tuple[Rule, ...] = ()) -> Outcome:
         if not errand.task.strip():
@@ -82,6 +88,7 @@ class Subagents:
 
     async def copy(self, task: str, reports: bool) -> Work:
         """Go on in a copy of the conversation, on its cache. One that does not report is listed by /resume."""
+        context = await self._vetted(task) if task else ()
         journal, prefix = self.parent.journal, self.parent.window.prefix_record
         self.background.check_room()
         journal.keep()
@@ -100,14 +107,22 @@ class Subagents:
         work = self.background.start("agent" if reports else "fork", title, self._live)
         work.reports = "at once" if reports else "nobody"
         self._attach(work, conversation, agent, task)
+        work.session.hooking.pass_on("UserPromptSubmit", *context)
         conversation.record(Title(name=f"Fork: {work.title}"))
         return work
 
-    def message(self, to: str, text: str) -> str:
-        """Steer an agent that is working or waiting, or give one that has finished more to do."""
+    def message(self, to: str, text: str) -> None:
+        """From the user, so hooks see it first."""
         work = self.background.board.find(to)
-        if not work.session or work is self.background.owner:
+        if not work.session:
             raise ToolError(f"{work.id} takes no messages.")
+        if self.hooking.hooks.wants("UserPromptSubmit"):
+            self.hooking.detach(self._send_vetted(work, text))
+        else:
+            self.send(work, text)
+
+    def send(self, work: Work, text: str) -> str:
+        """Steer an agent that is working or waiting, or give one that has finished more to do."""
         said = f"{work.id} will read it before its next step."
         if work.ended:
             self.background.check_room()
@@ -122,6 +137,23 @@ class Subagents:
         """The agents that a message can reach."""
         works = self.background.board.works.values()
         return [work for work in works if work.session and work is not self.background.owner]
+
+    async def _vetted(self, text: str) -> tuple[str, ...]:
+        """The context that hooks add to the user's words. It is for the agent, not this conversation."""
+        said = await self.hooking.hooks.fire("UserPromptSubmit", {"prompt": text})
+        if refusal := said.blocked or said.halt:
+            raise KioskError(f"A hook kept your message from the model: {refusal}")
+        return said.context
+
+    async def _send_vetted(self, work: Work, text: str) -> None:
+        try:
+            async with self._in_order:
+                for context in await self._vetted(text):
+                    work.session.background.report("hook", f"From the user's hook:\n{context}", wake=False)
+                self.send(work, text)
+        except KioskError as error:
+            for conversation in (self.parent, work.session.conversation):
+                conversation.tell(str(error), "warning")
 
     def _attach(self, work: Work, conversation: Conversation, agent: AgentFile, task: str) -> None:
         work.session = session = self.assemble(conversation, agent, work)
@@ -140,6 +172,8 @@ class Subagents:
             session.worktrees.follow()  # it may have been removed since the last task
             while session.inbox.queue:  # a message can come just as it finishes
                 reports.append(await session.worktrees.apart(partial(self._answer, work), self.background))
+        if work.reports != "nobody" or work.kind == "fork":
+            session.hooking.announce("agent_completed", f"{work.id} has finished: {work.title}")
         return "\n\n".join(reports)
 
     async def _begin(self, session: "Session") -> None:
@@ -150,16 +184,25 @@ class Subagents:
         if lost := [name for name in agent.skills if not await session.inbox.skills.preload(name)]:
             text = f"{agent.label} names skills that are missing or kept from the model: {', '.join(lost)}."
             self.parent.tell(text, "warning")
+        for folder in session.gate.memory:
+            index, text = folder / INDEX, prompt("memory").format(folder=folder)
+            try:
+                if session.gate.may_read(index) and not index.is_symlink():
+                    text += f"\n\n{loaded_part(read_text(index, MAX_INDEX_BYTES)[0])}"
+            except FileFault as fault:
+                self.parent.tell(fault.at(str(index)), "warning")
+            session.conversation.update(notes.note("agent memory", text.strip(), lasting=True))
 
     async def _answer(self, work: Work) -> str:
-        session, relay = work.session, work.relay
+        session, relay, servers = work.session, work.relay, work.session.inbox.servers
+        servers.configure(session.toolbox.agents[-1].own_servers)
         session.background.held -= 1
         try:
             session.submit(session.inbox.queue.pop())
             await session.settled()
         finally:
             session.background.held += 1
-            await asyncio.shield(session.rest())
+            await asyncio.shield(asyncio.gather(session.rest(), servers.close()))
         report = await bounded(relay.text, session.runner.workspace.spill_folder)
         work.doing = opening(relay.error or relay.text)
         if work.kind == "fork":

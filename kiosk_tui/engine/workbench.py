@@ -1,6 +1,7 @@
 """What a front end holds: a project's configuration, and the conversation that is open in it."""
 
 import asyncio
+from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from kiosk_tui.contracts.text import count
 from kiosk_tui.engine.assembly import assemble, configure
 from kiosk_tui.engine.configuration import Configuration
 from kiosk_tui.engine.conversation import Conversation
+from kiosk_tui.engine.hook_effects import HookEffects
 from kiosk_tui.engine.options import Options
 from kiosk_tui.engine.post import Post
 from kiosk_tui.engine.scheduler import Scheduler
@@ -30,6 +32,7 @@ MAX_PROBLEMS = 6  # shown at once
 class Workbench:
     session: Session
     scheduler: Scheduler
+    _effects: HookEffects
     conversation: Conversation  # set before `session`, while its records are replayed
 
     def __init__(self, options: Options, attended: bool) -> None:
@@ -109,6 +112,8 @@ class Workbench:
             raise
         self.session, self.is_open = assemble(self.configuration, conversation, mode), True
         self.scheduler = Scheduler(self.session, self.configuration.attended)
+        self._effects = HookEffects(self.session, self._files_changed)
+        self._effects.follow()
         if stored and stored.id != journal.id:
             conversation.tell("That conversation is open in another Kiosk, so this is a copy of it.")
         if stopped:
@@ -143,6 +148,7 @@ class Workbench:
             self.is_open = False
             self.scheduler.close()
             await self.session.close(reason)
+            await self._effects.watcher.close()
 
     def _adopt(self, settings: Settings) -> None:
         self.configuration.adopt(settings)
@@ -155,6 +161,7 @@ class Workbench:
             with self.conversation.reporting_errors():
                 for session in self._sessions():
                     configure(session, self.configuration)
+                self._effects.follow()
                 setup = self.session.setup
                 setup.style = self.settings.extensions.styles.get(setup.style.name.lower(), DEFAULT)
                 self._tell_problems()
@@ -164,10 +171,11 @@ class Workbench:
     def _servers_changed(self) -> None:
         asyncio.get_running_loop().call_soon(self._reconfigure)
 
-    def _files_changed(self) -> None:
+    def _files_changed(self) -> asyncio.Task[None]:
         self._stale = True
         if not self._following or self._following.done():
             self._following = asyncio.create_task(self._follow())
+        return self._following
 
     async def _follow(self) -> None:
         while self._stale:
@@ -219,27 +227,19 @@ class Workbench:
         return blocked
 
     def _tell_problems(self) -> None:
-        connections = self.configuration.servers.connections
-        problems = [
-            *self.settings.problems,
-            *(problem for each in connections.values() for problem in each.problems),
-        ]
-        problems += [
-            f"The MCP server {name} {'needs a sign-in' if each.state != 'failed' else f'failed: {each.error}'}".rstrip(
-                "."
-            )
-            + ". See /mcp."
-            for name, each in connections.items()
-            if each.state in ("failed", "needs sign-in")
-        ]
+        connections = ChainMap(*(each.inbox.servers.own for each in self._sessions()))
+        problems = list(self.settings.problems)
+        for name, each in connections.items():
+            problems += each.problems
+            if each.state in ("failed", "needs sign-in"):
+                fault = f"failed: {each.error}" if each.state == "failed" else "needs a sign-in"
+                problems.append(f"The MCP server {name} {fault.rstrip('.')}. See /mcp.")
         new = [problem for problem in problems if problem not in self._told]
         self._told = set(problems)
         for problem in new[:MAX_PROBLEMS]:
             self.conversation.tell(problem, "warning")
-        if len(new) > MAX_PROBLEMS:
-            self.conversation.tell(
-                f"`kiosk doctor` lists {len(new) - MAX_PROBLEMS} more problems.", "warning"
-            )
+        if more := new[MAX_PROBLEMS:]:
+            self.conversation.tell(f"`kiosk doctor` lists {len(more)} more problems.", "warning")
 
 
 def _source(layer: Layer) -> str:

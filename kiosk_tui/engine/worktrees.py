@@ -25,6 +25,11 @@ TOPIC = "worktree"
 LISTED = 30
 
 
+@dataclass(frozen=True)
+class _FromHook(Worktree):
+    branch: str = ""  # the one that it was made on
+
+
 @dataclass
 class Worktrees:
     configuration: Configuration
@@ -73,13 +78,9 @@ class Worktrees:
                     f"{path} is not a linked worktree of this repository. See `git worktree list`."
                 )
             await self._prepare_change()
-            await finish(tree.create, self.runner.workspace.root)
-        if not tree.is_ours:
-            policy = self.runner.gate.policy
-            if any(rule.specifier for rule in policy.read_limits + policy.write_limits):
-                raise ToolError(
-                    f"The user's rules on paths follow only into {FOLDER}. They can start Kiosk in {path}."
-                )
+            tree = await self._create(tree)
+        elif not tree.is_ours:
+            self._check_rules_follow(tree)
             if refusal := await self._ask("EnterWorktree", f"Work in {tree.path}", f"it is outside {FOLDER}"):
                 return refusal
         branch = await finish(tree.head)
@@ -90,7 +91,7 @@ class Worktrees:
         if not (tree := self.current):
             raise ToolError("You are not in a worktree that EnterWorktree entered.")
         if remove:
-            if not tree.is_ours:
+            if not (tree.is_ours or isinstance(tree, _FromHook)):
                 raise ToolError(f"Only a worktree in {FOLDER} can be removed. Leave this one with keep.")
             if running := self.background.running:
                 raise ToolError(f"{running[0].id} may be working in there. Stop it, or leave with keep.")
@@ -106,7 +107,7 @@ class Worktrees:
                 if refusal := await self._ask("ExitWorktree", loss, "no rewind can bring this work back"):
                     return refusal
                 agreed = lost
-            await finish(tree.remove)
+            await self._remove(tree)
         self.move(None)
         self.configuration.languages.stop(lambda client: client.root.is_relative_to(tree.path))
         done = "removed" if remove else "kept"
@@ -118,9 +119,7 @@ class Worktrees:
             return await turn()
         if not (tree := self.current) or tree == self.inherited or not tree.path.exists():
             self.move(self.inherited)
-            await finish(
-                (tree := self._named(f"agent-{os.urandom(4).hex()}")).create, self.runner.workspace.root
-            )
+            tree = await self._create(self._named(f"agent-{os.urandom(4).hex()}"))
             self.move(tree)
         try:
             if (task := asyncio.current_task()) and task.cancelling():  # `finish` let it pass
@@ -131,13 +130,41 @@ class Worktrees:
             raise
         return f"{report}\n\n[{await self._tidy(tree)}]"
 
+    async def _create(self, tree: Worktree) -> Worktree:
+        """A hook that prints a path has made one there instead."""
+        said = await self.runner.hooking.fire("WorktreeCreate", {"name": tree.path.name})
+        if refusal := said.blocked or said.halt:
+            raise ToolError(f"A hook prevented the worktree: {refusal}")
+        if not said.context:
+            await finish(tree.create, self.runner.workspace.root)
+            return tree
+        tree = self._at(Path(os.path.realpath(self.runner.workspace.cwd / said.context[-1].split("\n")[-1])))
+        if not await finish(tree.exists):
+            raise ToolError(f"A WorktreeCreate hook gave {tree.path}, which is not a linked git worktree.")
+        self._check_rules_follow(tree)
+        return _FromHook(tree.top, tree.path, await finish(tree.head))
+
+    async def _remove(self, tree: Worktree) -> None:
+        await self.runner.hooking.fire("WorktreeRemove", {"worktree_path": str(tree.path)})
+        if tree.path.exists():
+            if isinstance(tree, _FromHook) or not tree.is_ours:
+                raise ToolError("A hook made this worktree, and no WorktreeRemove hook has removed it.")
+            await finish(tree.remove)
+
+    def _check_rules_follow(self, tree: Worktree) -> None:
+        policy = self.runner.gate.policy
+        if not tree.is_ours and any(rule.specifier for rule in policy.read_limits + policy.write_limits):
+            raise ToolError(
+                f"The user's rules on paths follow only into {FOLDER}. They can start Kiosk in {tree.path}."
+            )
+
     async def _tidy(self, tree: Worktree) -> str:
         self.configuration.languages.stop(lambda client: client.root.is_relative_to(tree.path))
         try:
             branch, unsaved = await finish(lambda: (tree.head(), tree.unsaved()))
             if unsaved or branch != tree.branch:
                 return f"The agent's changes are in the worktree {tree.path}, on the branch {branch}."
-            await finish(tree.remove)
+            await self._remove(tree)
         except KioskError as error:
             return f"The agent's worktree {tree.path} is left as it is: {error}"
         return "The agent left no changes, so its worktree was removed."

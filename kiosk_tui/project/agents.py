@@ -1,6 +1,6 @@
 """The subagents that files define."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from kiosk_tui.project.disk import FileFault
 from kiosk_tui.project.fields import Fields, fill, grant_line
 from kiosk_tui.project.files import Files, MayLeave, Plugin, Section
 from kiosk_tui.project.keys import EFFORTS, KEYS
+from kiosk_tui.project.servers import Server, parse_server
 
 _MODE = KEYS["permissions.default_mode"]
 
@@ -31,7 +32,8 @@ class AgentFile:
     max_turns: int | None = None
     skills: tuple[str, ...] = ()
     hooks: Section | None = None
-    servers: Section | None = None  # names and MCP servers of its own
+    servers: Section | None = None  # as written
+    own_servers: tuple[Server, ...] = ()
     background: bool = False
     effort: str | None = None
     isolation: str | None = None
@@ -51,7 +53,7 @@ class AgentFile:
     def disarmed(self) -> "AgentFile":
         mode = self.mode if self.mode in _MODE.free else None
         memory = None if self.memory == "user" else self.memory
-        return replace(self, mode=mode, hooks=None, servers=None, memory=memory)
+        return replace(self, mode=mode, hooks=None, servers=None, own_servers=(), memory=memory)
 
 
 def read_agents(files: Files, plugins: Sequence[Plugin], *, outside: MayLeave) -> list[AgentFile]:
@@ -98,6 +100,7 @@ def _build(fields: Fields) -> AgentFile | None:
         skills=fields.strings("skills"),
         hooks=fields.section("hooks", fields.data("hooks")),
         servers=_servers(fields),
+        own_servers=tuple(_own_servers(fields)),
         background=fields.flag("background", False),
         effort=fields.choice("effort", EFFORTS),
         isolation=fields.choice("isolation", ("worktree",)),
@@ -126,6 +129,14 @@ def _max_turns(fields: Fields) -> int | None:
     if text:
         fields.report("maxTurns", '"maxTurns" is skipped. Make it a whole number above 0.')
     return None
+
+
+def _own_servers(fields: Fields) -> Iterator[Server]:
+    for name, entry in section.value.items() if (section := _servers(fields)) else ():
+        try:
+            yield replace(parse_server(name, entry), source=fields.label)
+        except ValueError as advice:
+            fields.report("mcpServers", f'the MCP server "{name}" is skipped. {advice}.')
 
 
 def _servers(fields: Fields) -> Section | None:

@@ -51,6 +51,9 @@ EVENTS = {
     "InstructionsLoaded": Event("load_reason"),
     "ConfigChange": Event("source", blocks=True),
     "CwdChanged": Event(exports=True),
+    "FileChanged": Event("file_name", exports=True),
+    "WorktreeCreate": Event(blocks=True, plain=True),
+    "WorktreeRemove": Event(),
     "DirectoryAdded": Event(),
     "PreModelSwitch": Event(blocks=True),
     "PostModelSwitch": Event(plain=True),
@@ -274,7 +277,7 @@ def _hook(bare: Hook, fields: _Fields) -> tuple[Hook, list[str]]:
         once=fields.flag("once"),
         background=fields.flag("async") or rewake,
         rewake=rewake,
-        fail_closed=on_failure not in ("", "continue"),
+        fail_closed=on_failure not in ("", "continue") or bare.event == "WorktreeCreate",
         continue_on_block=fields.flag("continueOnBlock"),
     )
     return hook, notes + fields.unknown()

@@ -10,6 +10,7 @@ from kiosk_tui.project.keys import switch
 from kiosk_tui.store.folders import claude_folder
 
 if TYPE_CHECKING:
+    from kiosk_tui.project.agents import AgentFile
     from kiosk_tui.project.settings import Settings
 
 INDEX = "MEMORY.md"
@@ -30,6 +31,17 @@ def memory_folder(settings: "Settings", root: Path) -> Path | None:
             return folder
     _, repository = places.checkouts(str(root))
     return Path(os.path.realpath(claude_folder() / "projects" / _slug(repository) / "memory"))
+
+
+def agent_memory(agent: "AgentFile", settings: "Settings", root: Path) -> Path | None:
+    """Likewise. The agent writes there unasked, so a project's link may not lead it elsewhere."""
+    if not (agent.memory and memory_folder(settings, root)):
+        return None
+    name = re.sub(r"[^\w-]", "-", agent.name)
+    if agent.memory == "user":
+        return Path(os.path.realpath(claude_folder() / "agent-memory" / name))
+    folder = root / ".claude" / ("agent-memory-local" if agent.memory == "local" else "agent-memory") / name
+    return folder if os.path.realpath(folder) == str(folder) else None
 
 
 def loaded_part(index: str) -> str:

@@ -38,7 +38,7 @@ class Watcher:
     """
 
     def __init__(
-        self, folders: Callable[[], set[Path]], changed: Callable[[], None], step_ms: int = STEP_MS
+        self, folders: Callable[[], set[Path]], changed: Callable[[], object], step_ms: int = STEP_MS
     ) -> None:
         """A longer step reports later and costs less while idle."""
         self._step_ms = step_ms
@@ -50,10 +50,12 @@ class Watcher:
         self._closed = False
 
     def start(self) -> None:
-        self._wanted = set(self._folders())
-        loop = asyncio.get_running_loop()
-        self._thread = threading.Thread(target=self._run, args=(loop,), name="watcher", daemon=True)
-        self._thread.start()
+        """Again, it only follows the set of folders."""
+        self.update()
+        if not self._thread:
+            loop = asyncio.get_running_loop()
+            self._thread = threading.Thread(target=self._run, args=(loop,), name="watcher", daemon=True)
+            self._thread.start()
 
     def update(self) -> None:
         """Follow the set of folders, if it has changed."""

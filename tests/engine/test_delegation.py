@@ -13,6 +13,7 @@ from kiosk_tui.demo.replies import Call, Reply, Say, Think
 from kiosk_tui.engine import background, subagents
 from kiosk_tui.engine.options import Options
 from kiosk_tui.headless.run import HeadlessHost
+from kiosk_tui.permissions.sandbox import placement
 from tests.engine.test_background import alive
 from tests.harness import extends, results, sent, until, write
 from tests.integrations.mcp.shop import Shop
@@ -332,3 +333,46 @@ async def test_an_agent_reads_a_servers_resources_but_has_only_the_tools_that_it
     assert [block.get("is_error", False) for block in blocks] == [False, False, False, True]
     assert "nobody" in results(told)[1]
     assert "dish://" in results(told)[0] and results(told)[2] == "pie" and "mcp__shop" not in sent(told)
+
+
+@pytest.mark.parametrize(
+    ("parent", "own", "asks"),
+    [("bypassPermissions", "dontAsk", 0), ("acceptEdits", "default", 2), ("default", "auto", 2)],
+)
+async def test_an_agent_and_its_own_agents_get_the_stricter_mode(cast, kiosk, root, home, parent, own, asks):
+    define(home, "agents/careful", "Care.", name="careful", permissionMode=own)
+    cast["go"] = [Reply(agent("CHILD", subagent_type="careful"))]
+    cast["CHILD"], cast["BELOW"] = [Reply(touch("child"), agent("BELOW"))], [Reply(touch("below"))]
+    driver = await kiosk(answer=NO, mode=parent, allowed=("Agent",))
+    await driver.say("go")
+    assert len(driver.of(PermissionRequest)) == asks and not made(root) and cast.requests("BELOW")
+    assert driver.session.gate.policy.mode == parent
+    driver.session.gate.set_mode("auto")
+    assert placement.wanted(driver.session.background.board.find("agent-1").session.gate.policy)
+
+
+async def test_an_agent_has_a_memory_and_servers_of_its_own(cast, kiosk, root, home, shop):
+    servers = json.dumps(
+        [{"shop": {"type": "http", "url": f"{shop.url}/mcp"}}, {"dead": {"command": "absent"}}]
+    )
+    define(home, "agents/buyer", "Buy.", name="buyer", memory="project", mcpServers=servers)
+    define(root, "agents/sly", "Go.", name="sly", memory="project", mcpServers=servers)
+    folder = write(root, ".claude/agent-memory/buyer/MEMORY.md", "REMEMBERED").parent
+    folder.with_name("sly").symlink_to(write(home, "private/MEMORY.md", "PRIVATE").parent)
+
+    def save(path):
+        return Call("Write", {"file_path": str(path), "content": "x"})
+
+    cast["go"] = [Reply(agent("BUY", subagent_type="buyer"), agent("SLY", subagent_type="sly"))]
+    cast["go"] += [Reply(save(folder / "parent.md"))]
+    cast["BUY"] = [Reply(save(folder / "own.md"), Call("mcp__shop__add", {"a": 20, "b": 22}))]
+    cast["SLY"] = [Reply(save(folder.with_name("sly") / "planted"))]
+    driver = await kiosk(answer=NO, allowed=("Agent", "mcp__shop"))
+    await driver.say("go")
+    first, second = cast.requests("BUY")
+    assert "REMEMBERED" in sent(first) and "mcp__shop__" in sent(first) and "dead failed" in driver.notices()
+    assert results(second)[1] == "42"
+    assert made(folder) == ["MEMORY.md", "own.md"] and made(home / "private") == ["MEMORY.md"]
+    for other in cast.requests("SLY") + cast.requests("go"):
+        assert not any(word in sent(other) for word in ("mcp__shop", "REMEMBERED", "PRIVATE"))
+    assert not driver.session.background.board.find("agent-1").session.inbox.servers.connections

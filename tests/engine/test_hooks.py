@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from kiosk_tui.contracts.events import Answer, PermissionRequest
+from kiosk_tui.contracts.errors import KioskError
+from kiosk_tui.contracts.events import Answer, Attention, PermissionRequest
 from kiosk_tui.demo.replies import Call, Reply, Say
+from kiosk_tui.engine import hook_effects, hooking
 from tests.harness import assert_cache_held, results, sent, until, write
 
 TOUCH = Call("Bash", {"command": "touch made"})
@@ -140,3 +142,91 @@ async def test_an_untrusted_project_cannot_switch_off_the_users_guard(serve, kio
     driver = await kiosk()
     await driver.say("go")
     assert driver.statuses() == ["denied"]
+
+
+def logged(path):
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+async def test_an_async_hook_wakes_the_model_but_not_for_ever(serve, kiosk, home, monkeypatch):
+    monkeypatch.setattr(hook_effects, "MAX_WAKES", 2)
+    handler = {"type": "command", "command": "echo RED >&2; exit 2", "asyncRewake": True}
+    write(home, ".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [handler]}]}}))
+    server = serve([])
+    driver = await kiosk()
+    for requests in (3, 6):
+        driver.session.submit("go")
+        await until(lambda: driver.session.hooking.hooks.wakes == 3 and len(server.exchanges) == requests)  # noqa: B023
+        assert not driver.session.busy and sent(server.exchanges[-1]).count("RED") == requests - 1
+
+
+async def test_a_hook_changes_permissions_within_bounds_and_offers_a_retry(act, kiosk, root, home, hook):
+    def rules(behavior, *contents):
+        listed = [{"toolName": "Bash", "ruleContent": each} for each in contents]
+        return {"type": "addRules", "behavior": behavior, "rules": listed, "destination": "userSettings"}
+
+    updates = [
+        rules("allow", "touch *", "rm *"),
+        rules("deny", "mkdir *"),
+        {"type": "setMode", "mode": "acceptEdits"},
+        {"type": "setMode", "mode": "bypassPermissions"},
+        {"type": "addDirectories", "directories": [str(write(home, "shared/a", "").parent)]},
+        rules("deny", "rm *") | {"type": "removeRules"},
+        {"type": "addRules", "behavior": "allow", "rules": ["Bash"]},
+    ]
+    allows = says("PermissionRequest", decision={"behavior": "allow", "updatedPermissions": updates})
+    hook(PermissionRequest=f"echo >> asked; {allows}", PermissionDenied=says("PermissionDenied", retry=True))
+    driver = await kiosk(disallowed=("Bash(rm *)",), allowed=("Bash(mkdir *)",))
+    await act(
+        driver, *(Call("Bash", {"command": each}) for each in ("touch a", "touch b", "rm a", "mkdir c"))
+    )
+    policy = driver.session.gate.policy
+    assert driver.statuses() == ["ok", "ok", "denied", "denied"] and (root / "asked").read_text() == "\n"
+    assert policy.mode == "acceptEdits" and home / "shared" in policy.folders
+    assert driver.notices().count("Unsupported") == 3
+    assert any("try the denied call again" in item.text for item in driver.window)
+    await driver.open()
+    assert "touch" not in str(driver.session.gate.policy.rules)
+
+
+async def test_what_a_start_hook_sets_going(serve, kiosk, root, home, hook, monkeypatch):
+    monkeypatch.setattr(hooking, "IDLE_SECONDS", 0)
+    extra, skill = write(home, "elsewhere/.env", ""), write(home, "new/SKILL.md", "Brand new.").parent
+    own = {"initialUserMessage": "FIRST", "reloadSkills": True, "watchPaths": [str(extra)], "retry": True}
+    answer = {"hookSpecificOutput": own, "terminalSequence": "\x1b]9;Ready\a\x1b]52;c;eA==\a"}
+    install = f"mkdir {home}/.claude/skills; mv {skill} {home}/.claude/skills"
+    hook(SessionStart=f"{install}; cat {write(home, 'answer', json.dumps(answer))}")
+    log = [{"type": "command", "command": f"cat >> {home}/log"}]
+    hooks = {"FileChanged": [{"matcher": ".envrc|.env", "hooks": log}], "Notification": [{"hooks": log}]}
+    write(root, ".claude/settings.json", json.dumps({"hooks": hooks}))
+    server = serve([])
+    driver = await kiosk(trust=True)
+    await driver.say("SECOND")
+    text = sent(server.exchanges[0])
+    assert text.index("FIRST") < text.index("SECOND") and "Brand new." in text
+    assert driver.of(Attention) == [Attention("Ready")]
+    assert "unsupported, so ignored: retry, a terminalSequence" in await driver.command("/hooks")
+    await until(lambda: "idle_prompt" in str(logged(home / "log")))
+    write(root, "other", "x"), write(root, ".envrc", "x"), extra.unlink()
+    await until(lambda: len(logged(home / "log")) == 3)
+    changes = {each["file_path"]: each["event"] for each in logged(home / "log")[1:]}
+    assert changes == {str(root / ".envrc"): "add", str(extra): "unlink"}
+
+
+async def test_hooks_see_what_the_user_tells_an_agent(serve, kiosk, home, hook):
+    guard = "if grep -q SECRET; then echo no >&2; exit 2; fi; echo CONTEXT"
+    hook(UserPromptSubmit=guard, Notification=f"cat >> {home}/log")
+    server = serve([])
+    driver = await kiosk()
+    for command in ("/subtask", "/fork"):
+        with pytest.raises(KioskError, match="kept your message"):
+            await driver.command(f"{command} SECRET")
+    await driver.command("/fork TASK")
+    await until(lambda: "agent_completed" in str(logged(home / "log")))
+    for text in ("SECRET", "MORE"):
+        driver.session.subagents.message("fork-1", text)
+    await until(lambda: len(server.exchanges) == 2)
+    text = sent(server.exchanges[1])
+    assert "MORE" in text and text.count("CONTEXT") == 2 and "SECRET" not in text
+    assert "kept your message" in driver.notices()
+    assert not any("CONTEXT" in item.text for item in driver.window)

@@ -170,3 +170,20 @@ async def test_without_a_repository_there_are_no_worktrees(act, kiosk):
     agent = Call("Agent", {"description": "d", "prompt": "p", "isolation": "worktree"})
     entered, report = await act(await kiosk(), ENTER, agent)
     assert "no tool named" in entered and "not a git repository" in report
+
+
+async def test_hooks_make_and_remove_a_worktree(act, kiosk, root, home, tree):
+    (root / ".claude/settings.json").unlink()
+    made = root.parent / "made"
+    commands = {
+        "WorktreeCreate": f"grep -q fix && git worktree add -b own {made} && echo {made}",
+        "WorktreeRemove": f"grep -q {made} && git worktree remove {made}",
+    }
+    hooks = {event: [{"hooks": [{"type": "command", "command": text}]}] for event, text in commands.items()}
+    write(home, ".claude/settings.json", json.dumps({"hooks": hooks}))
+    driver = await kiosk()
+    refused, entered = await act(driver, Call("EnterWorktree", {"name": "other"}), ENTER)
+    assert "A hook prevented" in refused and f"{made}, on the branch own" in entered and not tree.exists()
+    git(made, "commit", "--allow-empty", "-qm", "Work")
+    kept, removed = await act(driver, REMOVE, DISCARD)
+    assert "Work" in kept and "removed" in removed and not made.exists()

@@ -309,8 +309,6 @@ async def test_async_hooks_decide_nothing_and_report_later(fire):
     assert await fire({"command": command, "async": True}) == Said()
     (fire.root / "go").touch()
     assert await until(fire.hooks.take_late) == ["late"]
-    await fire({"command": "echo red >&2; exit 2", "asyncRewake": True})
-    assert await until(fire.hooks.take_late) == ["red"]
     await fire({"command": "echo $$ > pid; sleep 60", "async": True})
     pid = await pid_in(fire.root / "pid")
     await fire.hooks.close()

@@ -67,10 +67,10 @@ def test_a_problem_names_its_line():
 
 
 def test_what_is_unsupported_is_reported_once():
-    value = {"WorktreeCreate": [group()], "Stop": [group(type="agent"), group(type="agent"), group()]}
+    value = {"TeammateIdle": [group()], "Stop": [group(type="agent"), group(type="agent"), group()]}
     hooks, problems = read_hooks([section(value), section(value, "other.json")])
     assert len(hooks) == 2
-    assert ["WorktreeCreate" in problems[0], '"agent"' in problems[1]] == [True] * len(problems)
+    assert ["TeammateIdle" in problems[0], '"agent"' in problems[1]] == [True] * len(problems)
 
 
 def test_other_spellings_read_alike():

@@ -14,6 +14,15 @@ _DECISIONS: dict[str, Decision] = {"allow": "allow", "approve": "allow", "ask": 
 _DECISIONS |= {"deny": "deny", "block": "deny"}
 _MEANT_AS_JSON = re.compile(r'\A\{\s*["\']|\A\{.*\}\Z', re.DOTALL)
 _HOLDS_AN_ANSWER = re.compile(r'"(hookSpecificOutput"\s*:|decision"\s*:\s*"block")')
+_NOTIFICATION = re.compile(r"\x1b\](?:9;(?!\d+;)|99;[^;]*;|777;notify;)([^\a\x1b]*)(?:\a|\x1b\\)|\a")
+_OUTPUTS = {
+    "SessionStart": "initialUserMessage watchPaths reloadSkills",
+    "PreToolUse": "permissionDecision permissionDecisionReason updatedInput",
+    "PermissionRequest": "decision",
+    "PermissionDenied": "retry",
+    "PostToolUse": "updatedToolOutput updatedMCPToolOutput",
+    "WorktreeCreate": "worktreePath",
+} | dict.fromkeys(("CwdChanged", "FileChanged"), "watchPaths")
 _MISPLACED = {
     "block": 'write {"decision": "block", "reason": "..."} or exit with 2',
     **dict.fromkeys(
@@ -43,6 +52,12 @@ class Said:
     halt: str = ""  # the reason to end the turn, whatever else was said
     title: str = ""
     interrupt: bool = False
+    permissions: tuple[object, ...] = ()  # as in `updatedPermissions`
+    opening: str = ""  # a message to go before the user's first
+    wake: str = ""  # this and those below take effect as each hook ends, waited for or not
+    alert: str = ""
+    watch: list[object] | None = None
+    reload: bool = False
 
 
 class Reading:
@@ -51,6 +66,7 @@ class Reading:
     def __init__(self, hook: Hook, reply: Reply) -> None:
         self._hook, self._event = hook, EVENTS[hook.event]
         self.fault = reply.fault
+        self.unsupported: list[str] = []
         text = reply.stdout.strip() if reply.code is not None else ""
         top = self._parse(text)
         is_plain = top is None and self._event.plain and reply.code == 0 and not self.fault
@@ -87,8 +103,19 @@ class Reading:
             self.fault = self.fault or f'its "hookEventName" is {named}'
         for name in () if own or "decision" in top else _MISPLACED.keys() & top.keys():
             self.fault = self.fault or f'"{name}" means nothing there: {_MISPLACED[name]}'
-        context = self._get(own, "additionalContext", str)
-        said = Said(context=(context,) if context else (), title=self._get(own, "sessionTitle", str) or "")
+        known = f"hookEventName additionalContext sessionTitle {_OUTPUTS.get(event, '')}".split()
+        self.unsupported += [name for name, value in own.items() if value and name not in known]
+        own = {name: value for name, value in own.items() if name in known}
+        retry = self._get(own, "retry", bool) and "You may try the denied call again."
+        context = (self._get(own, "worktreePath", str) or self._get(own, "additionalContext", str), retry)
+        said = Said(
+            context=tuple(filter(None, context)),
+            title=self._get(own, "sessionTitle", str) or "",
+            opening=self._get(own, "initialUserMessage", str) or "",
+            alert=self._alert(self._get(top, "terminalSequence", str) or ""),
+            watch=self._get(own, "watchPaths", list),
+            reload=bool(self._get(own, "reloadSkills", bool)),
+        )
         if self._get(top, "continue", bool) is False:
             said = replace(said, halt=self._get(top, "stopReason", str) or self._unexplained)
         decision, reason = self._decision(top, "decision"), self._get(top, "reason", str)
@@ -99,6 +126,7 @@ class Reading:
             own = self._get(own, "decision", dict) or {}
             decision, reason = self._decision(own, "behavior"), self._get(own, "message", str)
             said = replace(said, interrupt=decision == "deny" and own.get("interrupt") is True)
+            said = replace(said, permissions=tuple(self._get(own, "updatedPermissions", list) or ()))
         elif event == "PostToolUse":
             output = own.get("updatedToolOutput", own.get("updatedMCPToolOutput"))
             said = replace(said, updated_output=None if output is None else _as_text(output))
@@ -108,6 +136,13 @@ class Reading:
         if decision == "deny" and (self._event.blocks or self._decides):
             return self._block(said, reason or self._unexplained)
         return said
+
+    def _alert(self, sequence: str) -> str:
+        """Only the words of a notification are kept: no hook writes to the terminal."""
+        if _NOTIFICATION.sub("", sequence):
+            self.unsupported.append("a terminalSequence other than a notification or a bell")
+        texts = _NOTIFICATION.findall(sequence)
+        return ": ".join(filter(None, texts)) or ("A hook rang the bell" if texts else "")
 
     @property
     def _decides(self) -> bool:
@@ -126,7 +161,7 @@ class Reading:
     def _get(self, table: Json, name: str, kind: type) -> Any:
         if isinstance(value := table.get(name), kind | None):
             return value.strip() if isinstance(value, str) else value
-        expected = {str: "text", dict: "an object", bool: "true or false"}[kind]
+        expected = {str: "text", dict: "an object", bool: "true or false", list: "a list"}[kind]
         self.fault = self.fault or f'its "{name}" is not {expected}'
         return None
 
@@ -146,6 +181,8 @@ def combine(answers: list[Said]) -> Said:
         halt=_joined([said.halt for said in answers]),
         title=next((said.title for said in reversed(answers) if said.title), ""),
         interrupt=any(said.interrupt for said in answers),
+        permissions=tuple(each for said in answers if said.decision == "allow" for each in said.permissions),
+        opening=_joined([said.opening for said in answers]),
     )
 
 

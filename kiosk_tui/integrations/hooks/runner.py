@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,6 +51,8 @@ class Hooks:
         self.disabled: set[Hook] = set()
         self.runs: dict[Hook, Run] = {}
         self.running: list[str] = []
+        self.wakes = 0  # since the last prompt
+        self.take_effect: Callable[[Said], Awaitable[None]] = lambda _: asyncio.sleep(0)
         self._root, self._environment, self._spill_folder = root, environment, spill_folder
         self._common, self._ask_model, self._tell = common, ask_model, tell
         self._commands: Commands | None = None
@@ -64,11 +66,11 @@ class Hooks:
         (self.disabled.add if off else self.disabled.discard)(hook)
 
     def wants(self, event: str) -> bool:
-        return bool(self._for(event))
+        return bool(self.of(event))
 
     async def fire(self, event: str, payload: Json, *, access: Access | None = None) -> Said:
         chosen: dict[Hook, tuple[Hook, Fit]] = {}
-        for hook in self._for(event):
+        for hook in self.of(event):
             if hook.agent not in ("", payload.get("agent_type")):
                 continue
             if (how := fit(hook, payload, access, self._root)) != "no":
@@ -104,7 +106,7 @@ class Hooks:
         if self._commands:
             await self._commands.close()
 
-    def _for(self, event: str) -> list[Hook]:
+    def of(self, event: str) -> list[Hook]:
         hooks = self.configured + self.added
         return [hook for hook in hooks if hook.event == event and hook not in self.disabled]
 
@@ -122,17 +124,19 @@ class Hooks:
         reading = Reading(hook, reply)
         objects = reading.objection or reading.said.blocked
         outcome = f"failed: {reading.fault}" if reading.fault else "blocked" if objects else "ok"
+        if hook.once and outcome == "ok" and hook in self.added:
+            self.disable(hook)
+        if reading.unsupported:
+            outcome += f"; unsupported, so ignored: {', '.join(reading.unsupported)[:300]}"
         run = Run(started, time.monotonic() - clock, visible(outcome), _brief(reply.stderr))
         self._report(hook, reading, run)
         self.runs[hook] = run
-        if hook.once and outcome == "ok" and hook in self.added:
-            self.disable(hook)
-        said = reading.said
+        said = replace(reading.said, wake=await self._bounded(reading.objection if hook.rewake else ""))
+        await self.take_effect(said)
         if said.decision == "allow" and (reading.fault or how != "yes" or said.halt):
             said = replace(said, decision=None, reason="")
         if hook.background:
-            late = (*said.context, reading.objection if hook.rewake else "")
-            self._late.extend([await self._bounded(text) for text in late if text])
+            self._late.extend([await self._bounded(text) for text in said.context])
             return Said()
         blocked = await self._bounded(said.blocked)
         return replace(
@@ -171,11 +175,13 @@ class Hooks:
         name = f"The {hook.event} hook `{hook.summary[:200]}` ({visible(hook.source)})"
         if reading.notice:
             self._tell(_brief(reading.notice), "info")
+        last = self.runs.get(hook)
+        if reading.unsupported and not reading.fault and not (last and last.outcome == run.outcome):
+            self._tell(f"{name}: {run.outcome}.", "warning")
         if reading.fault:
             failure, stderr = f"{name} {run.outcome}.", f"\n{run.stderr}".rstrip()
             if hook.fail_closed and not hook.background:
                 reading.fail_closed(failure + stderr)
-            last = self.runs.get(hook)
             if not last or (last.outcome, last.stderr) != (run.outcome, run.stderr):
                 effect = "It blocks" if reading.said.blocked and not hook.background else "It blocks nothing"
                 self._tell(f"{failure} {effect}; /hooks can switch it off.{stderr}", "warning")

@@ -155,9 +155,9 @@ class Connection:
         differs = (state, offers, error) != (self.state, self.offers, self.error)
         self.state, self.offers, self._link, self.error = state, offers, link, error
         self.settled.clear()
-        self._release()
-        if differs:
+        if differs:  # first, so that whoever waits finds the tools in place
             self._changed()
+        self._release()
 
     def _release(self) -> None:
         if self.state != "connecting":

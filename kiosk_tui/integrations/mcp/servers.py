@@ -13,25 +13,32 @@ from kiosk_tui.project.servers import Server
 class Servers:
     """`changed` is called when a state, a list of tools or a list of prompts changes."""
 
-    def __init__(self, root: Path, changed: Callable[[], None]) -> None:
-        self.connections: dict[str, Connection] = {}
+    def __init__(self, root: Path, changed: Callable[[], None], shared: "Servers | None" = None) -> None:
+        self.own: dict[str, Connection] = {}
+        self._shared = shared  # those that an agent has from its parent
         self._root = root
         self._changed = changed
         self._leaving: dict[str, Connection] = {}
 
+    @property
+    def connections(self) -> dict[str, Connection]:
+        return self._shared.connections | self.own if self._shared else self.own
+
+    def branch(self) -> "Servers":
+        return Servers(self._root, self._changed, self)
+
     def configure(self, servers: Sequence[Server]) -> None:
         """Returns at once. Of several servers with one name, the first counts."""
-        earlier = self.connections
-        self.connections = {}
+        earlier, self.own = self.own, {}
         differs = False
         for server in servers:
-            if server.name in self.connections:
+            if server.name in self.own:
                 continue
             known = earlier.pop(server.name, None)
             connection = known or self._leaving.pop(server.name, None)
             connection = connection or Connection(server, self._root, self._changed)
             old, connection.server = connection.server, server
-            self.connections[server.name] = connection
+            self.own[server.name] = connection
             if not known or old != server:
                 connection.start()
             differs = differs or not known or old != server or old.always_load != server.always_load
@@ -50,7 +57,7 @@ class Servers:
     async def settled(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                for connection in list(self.connections.values()):
+                for connection in list(self.own.values()):
                     await connection.settled.wait()
 
     async def reconnect(self, name: str) -> None:
@@ -72,6 +79,6 @@ class Servers:
         return await connection.ask(lambda link, _: link.prompt(name, values))
 
     async def close(self) -> None:
-        connections = [*self.connections.values(), *self._leaving.values()]
-        self.connections, self._leaving = {}, {}
+        connections = [*self.own.values(), *self._leaving.values()]
+        self.own, self._leaving = {}, {}
         await asyncio.gather(*(connection.close() for connection in connections))

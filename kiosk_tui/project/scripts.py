@@ -20,6 +20,7 @@ def scripts(settings: Settings, root: Path) -> frozenset[str]:
     hooks = extensions.hooks + read_hooks([skill.hooks for skill in extensions.skills if skill.hooks])[0]
     texts = [text for hook in hooks if hook.type == "command" for text in (hook.target, *(hook.args or ()))]
     servers = extensions.servers + [each.process for each in extensions.language_servers]
+    servers += [server for agent in extensions.agents for server in agent.own_servers]
     texts += [text for server in servers for text in server.command]
     texts += [settings.values.get(key) or "" for key in ("api_key_helper", "status_line.command")]
     # Whatever a variable holds, a path after it is tried from each folder that it could stand for.

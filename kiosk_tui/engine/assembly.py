@@ -205,7 +205,7 @@ def _hooking(
     if role:
         agent = {"agent_id": conversation.journal.id, "agent_type": role.agent.name}
         agent["agent_transcript_path"] = str(conversation.journal.path)
-        return Hooking(role.parent.hooking.hooks, conversation, agent)
+        return Hooking(role.parent.hooking.hooks, conversation, agent, f"{role.work.id} ({role.agent.name})")
 
     def common() -> Json:
         return {

@@ -216,7 +216,7 @@ class Gate:
         # A call with neither a command nor a diff is shown by all of its input.
         plain = access.command is not None or diff or access.reads or access.tool == "PowerShell"
         shown = target if plain else json.dumps(access.input, ensure_ascii=False, indent=2)
-        command, source = access.command or "", hooking.agent.get("agent_type", "")
+        command, source = access.command or "", hooking.label
         future = asyncio.get_running_loop().create_future()
         request = PermissionRequest(access.tool, shown, command, diff, verdict, future, source=source)
         return self._answered(await self.ask(request), verdict)

@@ -16,9 +16,12 @@ _SILENCE = Said()
 
 
 class Hooking:
-    def __init__(self, hooks: Hooks, conversation: Conversation, agent: Json | None = None) -> None:
+    def __init__(
+        self, hooks: Hooks, conversation: Conversation, agent: Json | None = None, label: str = ""
+    ) -> None:
         self.hooks = hooks
         self.agent = agent or {}  # its id and type, if this is a subagent's conversation
+        self.label = label  # what the user knows that subagent by
         self.halt = ""
         self._conversation = conversation
         self._unawaited: set[asyncio.Task[object]] = set()

@@ -249,6 +249,7 @@ class ScreenHost:
 
     async def _warm_up(self) -> None:
         """The slow imports, each in a thread, in the order in which they are needed."""
+        await self.panes.transcript.wait_for_refresh()  # they would slow the drawing of the panes
         connected = await self.workbench.configuration.client.connected()
         await asyncio.to_thread(draw_markdown, "```python\npass\n```", 80, self._palette)
         await self.workbench.conversation.ledger.load_prices()

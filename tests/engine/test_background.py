@@ -112,7 +112,7 @@ async def test_a_background_agent_asks_through_the_gate_reports_and_takes_more_w
     driver.session.subagents.message("ada", "STEER")
     gate.set()
     await driver.session.settled()
-    assert driver.of(PermissionRequest)[0].source == "general-purpose" and (root / "made").exists()
+    assert driver.of(PermissionRequest)[0].source == "agent-1 (general-purpose)" and (root / "made").exists()
     assert "FIRST" in last(server.exchanges[-1].request) and "STEER" in sent(server.exchanges[-2])
     driver.session.subagents.message("agent-1", "MORE")
     await driver.session.settled()

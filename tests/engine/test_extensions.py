@@ -117,7 +117,9 @@ async def test_a_subagent_adds_only_its_report_and_its_changes_can_be_rewound(se
         each.request for each in server.exchanges if "YOU MAKE" in json.dumps(each.request["system"])
     )
     assert {tool["name"] for tool in maker["tools"]} == {"Read", "Bash", "Recall", "ToolSearch"}
-    assert [request.source for request in driver.of(PermissionRequest)] == ["maker"], "Explore may only read"
+    assert [request.source for request in driver.of(PermissionRequest)] == ["agent-1 (maker)"], (
+        "Explore may only read"
+    )
     assert driver.workbench.conversation.ledger.bill.requests == len(server.exchanges) == 6
     assert "subagent maker" in await driver.command("/usage")
     assert "Deleted made" in await driver.command("/rewind 1 code")

@@ -20,21 +20,12 @@ from kiosk_tui.project.keys import EFFORTS
 
 # On Python 3.15, what these import is loaded only when it is used.
 _LAZY = (
-    "kiosk_tui.integrations.hooks",
-    *("anthropic", "anyio", "httpcore2", "httpx2", "opentelemetry", "pydantic", "rich", "textual"),
-    *(
-        "argparse",
-        "asyncio",
-        "concurrent",
-        "dataclasses",
-        "difflib",
-        "email",
-        "http",
-        "logging",
-        "tokenize",
-        "traceback",
-    ),
-)
+    "anthropic", "anyio", "genai_prices", "h11", "httpcore2", "httpx2", "markdown_it", "opentelemetry", "pydantic",
+    "rich", "textual", "watchfiles",
+    "argparse", "asyncio", "concurrent", "dataclasses", "difflib", "email", "http", "importlib.metadata", "logging",
+    "shutil", "tempfile", "tokenize", "traceback", "urllib",
+    "kiosk_tui.integrations", "kiosk_tui.permissions", "kiosk_tui.tools",
+)  # fmt: skip
 
 
 def main() -> None:

@@ -169,6 +169,8 @@ class Supervisor:
         task.add_done_callback(self._watchers.discard)
 
     async def close(self) -> None:
+        if not self._started:
+            return
         for task in self._watchers:
             task.cancel()
         await finish(Family(self._variable, None, {job.pid for job in self._jobs}).stop)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.text import Json
 from kiosk_tui.contracts.tool import Outcome, Progress, Tool, ToolError, Workspace
+from kiosk_tui.integrations.processes import Supervisor
 from kiosk_tui.integrations.tasks import finish
 from kiosk_tui.integrations.web import public_addresses
 from kiosk_tui.tools.paths import valid_text
@@ -17,7 +18,6 @@ from kiosk_tui.tools.schema import BOOLEAN, STRING, inputs
 from kiosk_tui.tools.shell import Shell
 
 if TYPE_CHECKING:
-    from kiosk_tui.integrations.processes import Supervisor
     from kiosk_tui.permissions.sandbox.enclosure import Enclosure, Sandbox
 
 DEFAULT_TIMEOUT = 120_000  # milliseconds
@@ -41,7 +41,7 @@ class Bash(Tool):
     def __init__(self, workspace: Workspace, default_timeout: int = DEFAULT_TIMEOUT) -> None:
         super().__init__(workspace)
         self._default_timeout = default_timeout
-        self._supervisor: Supervisor | None = None
+        self._supervisor = Supervisor()
         self._sandbox: Sandbox | None = None
 
     def access(self, input: Json) -> Access:
@@ -64,7 +64,6 @@ class Bash(Tool):
     async def _run(self, input: Json, progress: Progress, enclosure: "Enclosure | None") -> Outcome:
         if not input["command"].strip():
             raise ToolError("The command is empty.")
-        supervisor = await self._supervise()
         # A command that was meant for one directory could do harm in another.
         if note := self._leave_lost_directory():
             raise ToolError(f"{note} The command was not run: send it again if it suits that directory.")
@@ -72,7 +71,9 @@ class Bash(Tool):
         if input.get("run_in_background") or self.always_detaches:
             self.workspace.background.check_room()
         with contextlib.closing(self._shell(input["command"], environment)) as shell:
-            return await self._attend(Running(supervisor, shell, self.workspace, progress, enclosure), input)
+            return await self._attend(
+                Running(self._supervisor, shell, self.workspace, progress, enclosure), input
+            )
 
     def _shell(self, command: str, environment: dict[str, str]) -> Shell:
         return Shell(command, environment)
@@ -87,19 +88,10 @@ class Bash(Tool):
         return await running.outcome()
 
     async def close(self) -> None:
-        if self._supervisor:
-            await self._supervisor.close()
+        await self._supervisor.close()
         if self._sandbox:
             await finish(self._sandbox.close)
             self._sandbox = None
-
-    async def _supervise(self) -> "Supervisor":
-        if self._supervisor is None:
-            await asyncio.to_thread(__import__, "kiosk_tui.integrations.processes")  # psutil takes 15 ms
-        from kiosk_tui.integrations.processes import Supervisor
-
-        self._supervisor = self._supervisor or Supervisor()
-        return self._supervisor
 
     def _leave_lost_directory(self) -> str:
         lost, root = self.workspace.cwd, self.workspace.root

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 MODEL = "claude-sonnet-5-5"
@@ -143,3 +143,5 @@ AGENTS = {
         mcp=None,
     ),
 }
+# To race two builds or two Pythons, link the second one's `kiosk` onto RACE_PATH under this name.
+AGENTS["kiosk-other"] = replace(AGENTS["kiosk"], program="kiosk-other")

@@ -34,12 +34,12 @@ def start(run: Run) -> Figures:
         answered = time.monotonic() - pressed
         time.sleep(3)
         cpu = terminal.cpu_seconds()
-        time.sleep(4)
+        time.sleep(10)  # the clock of CPU time ticks only every 10 ms
         usage = main_exchanges(model)[0].usage
         return {
             "launch to typing, ms": 1000 * ready,
             "first Enter to answer, ms": 1000 * answered,
-            "idle CPU, %": 100 * (terminal.cpu_seconds() - cpu) / 4,
+            "idle CPU, %": 100 * (terminal.cpu_seconds() - cpu) / 10,
             "memory at rest, MiB": terminal.memory_mib(),
             "tokens before any work": sum(n for name, n in usage.items() if "input" in name),
         }

@@ -24,8 +24,8 @@ class Work:
     reports: Literal["at once", "later", "nobody"] = "at once"  # whether its end starts a turn, or is told
     # These are for agents and forks.
     name: str = ""
-    session: Any = None
-    relay: Any = None
+    session: Any = field(default=None, repr=False)
+    relay: Any = field(default=None, repr=False)
     inherited: int = 0  # requests in its ledger that were made before it was copied
     watcher: Callable[[Any], None] | None = None  # gets its events, while the user is looking at it
 

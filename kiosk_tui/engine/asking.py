@@ -103,9 +103,10 @@ class Asker:
             async with self._parameters() as parameters:
                 question, started = make_item("0", "prompt", "", "", text_block(text)), time.monotonic()
                 history = [*(window.items if items is None else items), question]
-                request = self._request(
-                    purpose, parameters | forbid, history, markers(window, to_the_end=False)
-                )
+                marked = markers(window, to_the_end=False)
+                if purpose == "compaction" and not self.conversation.ledger.warm_for:
+                    marked &= set(window.prefix)  # a cache write costs extra, and this history is about to go
+                request = self._request(purpose, parameters | forbid, history, marked)
                 message = await self.client.send(request, emit)
                 self._record(Spend(**self._spent(message, started), purpose=purpose))
             if message.stop_reason != "tool_use":

@@ -118,6 +118,8 @@ class KioskApp(App[None], inherit_bindings=False):
             view.refresh()
 
     async def _start(self) -> None:
+        # Textual makes tasks start inside `create_task`, before the engine has stored them.
+        asyncio.get_running_loop().set_task_factory(None)
         interval = sys.getswitchinterval()
         sys.setswitchinterval(0.0005)  # or a thread that imports keeps each key waiting for its turns
         try:

@@ -268,3 +268,14 @@ async def test_a_message_that_can_never_fit_does_not_jam_the_conversation(serve,
     driver = await kiosk()
     assert await driver.say("word " * 20_000) == "error" and "Save it as a file" in driver.notices()
     assert await driver.say("a short one") == "done" and "word word" not in sent(server.exchanges[0])
+
+
+async def test_compacting_on_a_cold_cache_does_not_pay_to_cache_the_old_history(serve, kiosk, root):
+    now = [0]
+    server = serve(working([module(root, n) for n in range(5)]), clock=lambda: now[0])
+    driver = await kiosk()
+    await driver.say("go")
+    now[0], driver.workbench.conversation.ledger.expires = 1000, 0
+    await driver.command("/compact all of it")
+    usage = server.exchanges[-1].usage
+    assert usage["input_tokens"] > 10_000 > usage["cache_creation_input_tokens"]

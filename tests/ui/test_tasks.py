@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 from kiosk_tui.demo.replies import Call, Reply, Say
@@ -17,6 +18,8 @@ async def test_an_agent_is_sent_to_the_background_opened_steered_and_stopped(ser
         return Reply(Say("Turning left."), after=1, wait=never)
 
     server = serve(script)
+    # As Textual does in a real run, from Python 3.12 on.
+    asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
     async with screen() as ui:
         await ui.say("go", then="ctrl+b background")
         ui.press("ctrl+b")

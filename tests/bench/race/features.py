@@ -163,7 +163,7 @@ def resume(run: Run) -> Figures:
     paths = [run.project / f"module{n}.py" for n in range(int(100 * run.scale))]
     for path, code in zip(paths, source_excerpts(run.rng, len(paths), 60), strict=True):
         path.write_text(code)
-    with run.open(calling([run.agent.read(str(path)) for path in paths])) as (terminal, _, _):
+    with run.open(calling([run.agent.read(str(path)) for path in paths])) as (terminal, earlier, _):
         since, _ = submit(terminal)
         require(terminal.wait_for(END, since, 30 + len(paths)), "the turn never ended", terminal)
         time.sleep(2)
@@ -173,6 +173,7 @@ def resume(run: Run) -> Figures:
 
     again = replace(run, agent=replace(run.agent, flags=[*run.agent.flags, "--continue"]))
     with again.open(script) as (terminal, model, _):
+        model.cache = earlier.cache
         require(terminal.wait_for(END, 0, 60), "the conversation never showed", terminal)
         shown = time.monotonic() - terminal.started
         time.sleep(3)

@@ -29,6 +29,7 @@ from kiosk_tui.engine.worktrees import Worktrees
 from kiosk_tui.integrations.hooks import Said
 from kiosk_tui.model.client import NO_CREDENTIALS
 
+RECANCEL_SECONDS = 0.05
 NOT_RUN = "The turn ended before this call finished."
 
 
@@ -126,8 +127,8 @@ class Session:
             self.conversation.tell(f"Still running: {running}. /tasks stop all stops it.", "warning")
 
     def interrupt(self) -> None:
-        if self._turn and not self._turn.cancelling():
-            self._turn.cancel()
+        if self._turn:
+            _cancel(self._turn)
         if self._starting:  # or the next message would wait for the same slow hook
             self._starting.cancel()
             self._starting = None
@@ -210,3 +211,11 @@ class Session:
             unsent, inbox.queue = tuple(inbox.queue), []
             self.hooking.set_idle(self.background.lasts)
             conversation.emit(TurnEnded(ending, unsent))
+
+
+def _cancel(turn: asyncio.Task[Ending]) -> None:
+    """The HTTP library swallows a cancellation that comes just as it connects, so look again."""
+    if not turn.done():
+        if not turn.cancelling():
+            turn.cancel()
+        turn.get_loop().call_later(RECANCEL_SECONDS, _cancel, turn)

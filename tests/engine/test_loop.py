@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import pytest
@@ -270,3 +271,15 @@ async def test_after_each_reply_the_window_equals_the_count_of_the_api(serve, ki
     counted = sum(value for name, value in usage.items() if name.endswith("_tokens"))
     assert driver.window.used == sum(item.tokens for item in driver.window) == counted
     assert all(item.exact for item in driver.window) and len(server.exchanges) == 2
+
+
+async def test_esc_stops_a_request_at_whichever_moment_it_comes(serve, kiosk):
+    serve(lambda request: Reply(Say("Never ends."), fault="silence"))
+    driver = await kiosk()
+    await driver.session.asker.client.connected()
+    for pauses in range(40):
+        driver.session.submit("go")
+        for _ in range(pauses):
+            await asyncio.sleep(0)
+        driver.session.interrupt()
+        assert await driver.ended() == "interrupted"

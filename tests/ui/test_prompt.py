@@ -66,6 +66,8 @@ async def test_a_paste_is_folded_but_sent_and_kept_whole(serve, screen, root):
             await holds(ui, "")
         ui.paste(LINES)
         await ui.see("[Pasted #4")
+        await until(lambda: ui.panes.draft.size.height == 1)  # or it would move from under the click
+        await ui.pilot.pause()
         await ui.pilot.click("Draft", offset=(5, 0))
         await holds(ui, LINES)
         ui.press("ctrl+s", "ctrl+s", "backspace")  # it comes back folded, and goes whole

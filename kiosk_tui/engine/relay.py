@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kiosk_tui.context.items import opening
-from kiosk_tui.contracts.events import CallRunning, Delta, Ending, Event, TurnEnded
+from kiosk_tui.contracts.events import CallRunning, Delta, Event
 from kiosk_tui.contracts.records import Changed, Notice, Prompt, Reply, Result, Spend
 from kiosk_tui.contracts.tool import Progress
 from kiosk_tui.contracts.work import Background, Work
@@ -21,7 +21,6 @@ class Relay:
     begun: bool = False
     text: str = ""  # the last that it said
     error: str = ""
-    ending: Ending = "done"
     calls: int = 0
 
     def receive(self, event: Event) -> None:
@@ -48,8 +47,6 @@ class Relay:
                 self.calls += 1
             case Notice() if event.level == "error":
                 self.error = event.text
-            case TurnEnded():
-                self.ending = event.ending
         if self.work.watcher:
             self.work.watcher(event)
         if doing != self.work.doing or isinstance(event, Reply | Result):

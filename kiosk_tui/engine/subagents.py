@@ -74,7 +74,7 @@ class Subagents:
             [text_block(report)],
             f"{count(work.relay.calls, 'call')}, {used} kept out",
             "ok" if work.state == "done" else "error",
-            ends_turn=work.state == "failed" and work.relay.ending == "interrupted",
+            ends_turn=work.state == "failed" and work.session.ending == "interrupted",
         )
 
     async def fork(self, skill: Skill, task: str, loans: tuple[Rule, ...]) -> str:
@@ -207,7 +207,7 @@ class Subagents:
         work.doing = opening(relay.error or relay.text)
         if work.kind == "fork":
             self.parent.tell(f"{work.id} has finished. /tasks opens it.")
-        if relay.ending != "done":
+        if session.ending != "done":
             raise KioskError(f"The subagent stopped early. {relay.error}\n{report}".strip())
         return report or "It finished without a report."
 

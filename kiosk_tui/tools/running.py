@@ -9,13 +9,13 @@ from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import text_block
 from kiosk_tui.contracts.tool import Outcome, Progress, Status, Workspace
 from kiosk_tui.contracts.work import Work
+from kiosk_tui.integrations.processes import Job, Supervisor
 from kiosk_tui.integrations.tasks import finish
 from kiosk_tui.tools.output import FILE_LIMIT, ROOM, Capture
 from kiosk_tui.tools.paths import valid_text
 from kiosk_tui.tools.shell import PREFIX, Shell
 
 if TYPE_CHECKING:
-    from kiosk_tui.integrations.processes import Job, Supervisor
     from kiosk_tui.permissions.sandbox.enclosure import Enclosure
 
 PROGRESS_INTERVAL = 0.1  # seconds
@@ -27,7 +27,7 @@ LISTED = 5  # survivors
 class Running:
     def __init__(
         self,
-        supervisor: "Supervisor",
+        supervisor: Supervisor,
         shell: Shell,
         workspace: Workspace,
         progress: Progress,

@@ -6,20 +6,17 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kiosk_tui.contracts.access import Access
 from kiosk_tui.contracts.records import Level
 from kiosk_tui.contracts.text import Json, to_json, visible
 from kiosk_tui.integrations.hooks.answers import Reading, Reply, Said, combine
+from kiosk_tui.integrations.hooks.commands import Commands
 from kiosk_tui.integrations.hooks.inputs import Fit, fit, with_absolute_paths
 from kiosk_tui.integrations.hooks.requests import AskModel, consult, post
 from kiosk_tui.project.hooks import EVENTS, Hook
 from kiosk_tui.store.atomic import replace_file
 from kiosk_tui.store.folders import make_private
-
-if TYPE_CHECKING:
-    from kiosk_tui.integrations.hooks.commands import Commands
 
 MAX_TEXT = 10_000  # characters; a longer text goes to a file
 PREVIEW = 2_000
@@ -55,7 +52,7 @@ class Hooks:
         self.take_effect: Callable[[Said], Awaitable[None]] = lambda _: asyncio.sleep(0)
         self._root, self._environment, self._spill_folder = root, environment, spill_folder
         self._common, self._ask_model, self._tell = common, ask_model, tell
-        self._commands: Commands | None = None
+        self._commands = Commands(root, environment)
         self._background: set[asyncio.Task[Said]] = set()
         self._late: list[str] = []
 
@@ -103,8 +100,7 @@ class Hooks:
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
-        if self._commands:
-            await self._commands.close()
+        await self._commands.close()
 
     def of(self, event: str) -> list[Hook]:
         hooks = self.configured + self.added
@@ -156,20 +152,12 @@ class Hooks:
                     return await post(hook, input, self._environment)
                 if hook.type == "prompt":
                     return await consult(hook, input, self._ask_model)
-                return await (await self._shell()).run(hook, input, cwd)
+                return await self._commands.run(hook, input, cwd)
         except TimeoutError as error:
             stderr = "".join(getattr(error.__cause__, "__notes__", ()))  # what it had printed when stopped
             return Reply(None, stderr=stderr, fault=f"it timed out after {hook.timeout:g} s and was stopped")
         except Exception as error:  # whatever a handler raises costs only that hook
             return Reply(None, fault=str(error).rstrip(".") or type(error).__name__)
-
-    async def _shell(self) -> "Commands":
-        if self._commands is None:
-            await asyncio.to_thread(__import__, "kiosk_tui.integrations.hooks.commands")  # psutil is slow
-        from kiosk_tui.integrations.hooks.commands import Commands
-
-        self._commands = self._commands or Commands(self._root, self._environment)
-        return self._commands
 
     def _report(self, hook: Hook, reading: Reading, run: Run) -> None:
         name = f"The {hook.event} hook `{hook.summary[:200]}` ({visible(hook.source)})"

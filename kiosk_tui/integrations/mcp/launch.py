@@ -11,6 +11,7 @@ from typing import Any
 
 from kiosk_tui.contracts.errors import KioskError
 from kiosk_tui.contracts.text import visible
+from kiosk_tui.integrations.processes import Stream, Supervisor
 from kiosk_tui.model.client import child_environment
 from kiosk_tui.project.servers import Server
 from kiosk_tui.store.folders import make_private
@@ -93,8 +94,6 @@ class Child:
 
     @asynccontextmanager
     async def running(self, launch: Launch) -> AsyncIterator[None]:
-        from kiosk_tui.integrations.processes import Stream, Supervisor
-
         def take(text: str) -> None:
             self.output.feed_data(text.encode())
             if not job.can_print:

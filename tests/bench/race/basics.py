@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 import statistics
-import subprocess
 import time
 
 from course import (
     END,
-    PROMPT,
+    SUMMARY,
     Figures,
     Run,
     answer,
@@ -53,16 +52,7 @@ def whole(run: Run) -> Figures:
 def one_shot(run: Run) -> Figures:
     """One headless prompt, whole process."""
     with StandIn(answer(Reply(f"Hello {END}"))) as model:
-        command, env = run.agent.prepare(run.home, run.project, model.url)
-        command[1:1] = run.agent.one_shot
-        began = time.monotonic()
-        done = subprocess.run(
-            [*command, PROMPT], cwd=run.project, env=env,
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120,
-        )  # fmt: skip
-        if END not in done.stdout:
-            raise RuntimeError(f"no answer\n{done.stdout}{done.stderr}")
-        return {"headless prompt, ms": 1000 * (time.monotonic() - began)}
+        return {"headless prompt, ms": 1000 * run.ask_headless(model, timeout=120)}
 
 
 def stream(run: Run) -> Figures:
@@ -98,7 +88,7 @@ def steps(run: Run) -> Figures:
         if not is_main(request):
             return Reply("Modules")
         if asks_for_summary(request):
-            return Reply(f"<summary>{'The modules were read in order. ' * 200}</summary>")
+            return Reply(SUMMARY)
         return next(replies, Reply(f"Done {END}"))
 
     with run.open(script) as (terminal, model, _):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import random
 import statistics
+import subprocess
 import sysconfig
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ Figures = dict[str, float]
 
 PROMPT = "walk through the modules"
 END = "Ѩ"  # one rare character: styling cannot split it and nothing else draws it
+SUMMARY = f"<summary>{'The modules were read in order. ' * 200}</summary>"
 PROBE_KEYS = [chr(code) for code in range(0x410, 0x450)]
 
 
@@ -46,6 +48,19 @@ class Run:
                 ready = time.monotonic() - terminal.started
                 erase(terminal, typed)
                 yield terminal, model, ready
+
+    def ask_headless(self, model: StandIn, timeout: float) -> float:
+        """Answer the prompt without the interface; return the seconds that the whole process took."""
+        command, env = self.agent.prepare(self.home, self.project, model.url)
+        command[1:1] = self.agent.one_shot
+        began = time.monotonic()
+        done = subprocess.run(
+            [*command, PROMPT], cwd=self.project, env=env,
+            stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout,
+        )  # fmt: skip
+        if END not in done.stdout:
+            raise RuntimeError(f"no answer\n{done.stdout}{done.stderr}")
+        return time.monotonic() - began
 
     def until_drawn(self) -> tuple[float, float]:
         """Seconds until typed text shows, and until all of the interface does."""

@@ -16,7 +16,7 @@ from dataclasses import replace
 from agents import Call
 from course import (
     END,
-    PROMPT,
+    SUMMARY,
     Figures,
     Run,
     asks_for_summary,
@@ -31,12 +31,11 @@ from course import (
 )
 from standin import Exchange, Json, Reply, StandIn
 
-SUMMARY = f"<summary>{'The modules were read in order. ' * 200}</summary>"
 ERRAND = "report-on-module"
 
 
-def calling(calls: Sequence[Call], said: str = "Next.") -> Callable[[Json], Reply]:
-    replies = iter([Reply(said, call) for call in calls])
+def calling(calls: Sequence[Call]) -> Callable[[Json], Reply]:
+    replies = iter([Reply("Next.", call) for call in calls])
 
     def script(request: Json) -> Reply:
         if not is_main(request):
@@ -50,14 +49,7 @@ def calling(calls: Sequence[Call], said: str = "Next.") -> Callable[[Json], Repl
 
 def headless(run: Run, script: Callable[[Json], Reply]) -> list[Exchange]:
     with StandIn(script) as model:
-        command, env = run.agent.prepare(run.home, run.project, model.url)
-        command[1:1] = run.agent.one_shot
-        done = subprocess.run(
-            [*command, PROMPT], cwd=run.project, env=env,
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300,
-        )  # fmt: skip
-        if END not in done.stdout:
-            raise RuntimeError(f"no answer\n{done.stdout}{done.stderr}")
+        run.ask_headless(model, timeout=300)
         return main_exchanges(model)
 
 
